@@ -1,0 +1,13 @@
+"""The built-in datasets."""
+
+import facebench
+
+
+@facebench.hookimpl
+def facebench_datasets() -> dict[str, str]:
+    return {
+        "course": f"{__name__}.course:Course",
+        "deck": f"{__name__}.deck:Deck",
+        "dome": f"{__name__}.dome:Dome",
+        "yaleb": f"{__name__}.yaleb:YaleB",
+    }

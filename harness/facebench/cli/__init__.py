@@ -1,0 +1,1 @@
+"""The command line: it reads options and prints, and holds no logic."""

@@ -1,0 +1,1 @@
+"""One module a command. Each has a `command` function, or an `app` of subcommands."""

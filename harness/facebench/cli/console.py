@@ -1,0 +1,31 @@
+"""Results go to stdout. Messages and progress go to stderr."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+
+from facebench.results.terminal import plain
+
+
+def show(renderable: RenderableType) -> None:
+    Console(highlight=False).print(renderable)
+
+
+def say(message: str, style: str = "") -> None:
+    Console(stderr=True).print(plain(message, style), soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(doing: str) -> Iterator[Callable[[int, int], None] | None]:
+    """In a terminal, a bar that is moved by calls of (done, total) and leaves no trace."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (doing, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

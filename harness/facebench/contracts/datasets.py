@@ -1,0 +1,35 @@
+"""Datasets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from facebench.contracts.arrays import Array
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Pictures of people, in their natural order: "the first N" counts in it.
+
+    Each image is (h, w) or (h, w, 3): uint8, uint16, or floats in 0..1. They may differ in size,
+    and the sequence may read them on demand, as `facebench.images.ImageFiles` does.
+    """
+
+    images: Array | Sequence[Array]
+    subjects: Array | Sequence[Any]  # who each image shows
+    groups: Array | Sequence[Any] | None = None  # the condition under which each was taken
+    names: Sequence[str] | None = None  # for messages and reports; never absolute paths
+    title: str = ""
+    group_noun: str = "group"
+    train: str | None = None  # the default for --train
+    size: tuple[int, int] | None = None  # the default for --size, as (width, height)
+    notes: Sequence[str] = ()  # what a reader of the results must know
+
+
+class Dataset(ABC):
+    """A source of faces."""
+
+    @abstractmethod
+    def load(self) -> Any:
+        """Return `Faces`, or `Scenes` for detection. Raise `InputError` for unusable files."""

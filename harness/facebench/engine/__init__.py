@@ -1,0 +1,1 @@
+"""Plan the cells of a run, evaluate them, and keep them."""

@@ -1,0 +1,105 @@
+"""The images as a recognizer sees them: perturbed if they are probes, then preprocessed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench.contracts.arrays import Array, read_only
+from facebench.contracts.draws import Draws
+from facebench.errors import blame
+from facebench.images import to_unit
+from facebench.linalg import blocks, compact
+from facebench.specs import Chain
+
+# Steps get batches that fit the processor's cache, which makes them several times faster.
+_STEP_VALUES = 1 << 17
+_KEPT_IMAGE_BYTES = 256 << 20
+_KEPT_DRAW_BYTES = 32 << 20
+
+
+class Feed:
+    """Gives batches in a compact form: uint8 for 8-bit grey levels, else float32.
+
+    Preprocessed images and random draws are kept, up to a limit, for the cells that follow.
+    """
+
+    def __init__(self, pixels: Array, preprocess: Chain = (), seed: int = 0) -> None:
+        self._pixels, self._preprocess, self._seed = pixels, preprocess, seed
+        self._kept: dict[tuple[object, ...], Array] = {}
+        self._kept_bytes = 0
+        self._draws: dict[tuple[object, ...], Draws] = {}
+
+    def clean(self, images: Array) -> Array:
+        """These images of the dataset, preprocessed."""
+        return self.perturbed(images, (), 0)
+
+    def perturbed(self, images: Array, perturb: Chain, repeat: int) -> Array:
+        """These images of the dataset, perturbed and preprocessed."""
+        if not perturb and not self._preprocess:
+            return self._pixels[images]
+        batch = None
+        for part in blocks(len(images), _STEP_VALUES // self._pixels[0].size):
+            made = self._recalled(images[part], perturb, repeat if perturb else 0)
+            if batch is None:
+                batch = np.zeros((len(images), *made.shape[1:]), made.dtype)
+            if made.dtype != batch.dtype:
+                batch, made = to_unit(batch), to_unit(made)
+            batch[part] = made
+        assert batch is not None
+        return batch
+
+    def _recalled(self, images: Array, perturb: Chain, repeat: int) -> Array:
+        if not self._preprocess:
+            return self._made(images, perturb, repeat)
+        keys = [(image, repeat, *(step.label for step in perturb)) for image in images.tolist()]
+        if all(key in self._kept for key in keys):
+            return np.array([self._kept[key] for key in keys])
+        made = to_unit(self._made(images, perturb, repeat))
+        if self._kept_bytes < _KEPT_IMAGE_BYTES:
+            self._kept.update(zip(keys, made, strict=True))
+            self._kept_bytes += made.nbytes
+        return made
+
+    def _made(self, images: Array, perturb: Chain, repeat: int) -> Array:
+        batch = to_unit(self._pixels[images])
+        for place, step in enumerate(perturb):
+            # A step that comes twice in a chain must not draw the same noise twice.
+            stream = step.name + "'" * sum(other.name == step.name for other in perturb[:place])
+            key = (stream, repeat, images.tobytes())
+            draws = self._draws.pop(key, None) or Draws(images, self._seed, repeat, stream)
+            draws.rewind()
+            with blame(step.label, "perturb"):
+                changed = _applied(step.plugin.apply, batch, draws)
+                if changed.shape != batch.shape:
+                    raise ValueError(f"it changed the shape from {batch.shape} to {changed.shape}")
+            batch = changed
+            if len(self._draws) * draws.nbytes < _KEPT_DRAW_BYTES and draws.nbytes:
+                self._draws[key] = draws
+        for step in self._preprocess:
+            with blame(step.label, "preprocess"):
+                batch = _applied(step.plugin.apply, batch)
+        return batch if self._preprocess else compact(batch)
+
+
+def _applied(step: Callable[..., Array], batch: Array, *more: Draws) -> Array:
+    result = np.asarray(step(read_only(batch), *more), np.float32)
+    if result.ndim not in (3, 4) or len(result) != len(batch):
+        raise ValueError(f"it must return {len(batch)} images, not shape {result.shape}")
+    if not np.isfinite(result).all():
+        raise ValueError("it returned NaN or infinite pixels")
+    return result
+
+
+@dataclass(frozen=True)
+class CellPictures:
+    """Makes any image of one cell again, on demand."""
+
+    feed: Feed
+    perturb: Chain
+
+    def gallery(self, images: Array) -> Array:
+        return to_unit(self.feed.clean(images))
+
+    def probes(self, images: Array, repeat: int) -> Array:
+        return to_unit(self.feed.perturbed(images, self.perturb, repeat))

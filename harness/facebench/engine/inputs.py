@@ -1,0 +1,93 @@
+"""What recognizers are handed: pixels, or short coordinates with the same inner products."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench import linalg
+from facebench.contracts.arrays import Array, read_only
+from facebench.engine.feed import Feed
+from facebench.images import to_unit
+from facebench.specs import Chain
+
+_BATCH_IMAGES = 512
+_BATCH_VALUES = 1 << 24
+_MOST_IMAGES_IN_SPAN = 3000
+
+
+@dataclass(frozen=True)
+class Request:
+    """A batch of probes to make."""
+
+    images: Array
+    perturb: Chain
+    repeat: int
+
+
+class Pixels:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self.values_per_image = feed.clean(np.array([0])).size
+        self.batch_size = max(1, min(_BATCH_IMAGES, _BATCH_VALUES // self.values_per_image))
+
+    def known(self, images: Array) -> Array:
+        """Training or gallery images."""
+        return read_only(to_unit(self._feed.clean(images)))
+
+    def probes(self, requests: Iterable[Request]) -> Iterator[Array]:
+        """A batch for each request."""
+        return (read_only(to_unit(self._made(request))) for request in requests)
+
+    def worth_a_span(self, known: Array) -> bool:
+        return len(known) <= min(_MOST_IMAGES_IN_SPAN, self.values_per_image // 2)
+
+    def _made(self, request: Request) -> Array:
+        return self._feed.perturbed(request.images, request.perturb, request.repeat)
+
+
+class Coordinates(Pixels):
+    """Images in an orthonormal basis of the span of the known ones, plus their distance from it.
+
+    This is a rotation, so it keeps every length, and every inner product with a known image. No
+    fold learns anything from it, although its basis comes from the known images of all folds.
+    """
+
+    def __init__(self, feed: Feed, known: Array) -> None:
+        super().__init__(feed)
+        self._rows = linalg.compact(linalg.flatten(feed.clean(known)))
+        gram = linalg.inner_products(self._rows, self._rows)
+        values, vectors = linalg.leading_eigenpairs(gram, np.trace(gram))
+        self._to_basis = vectors / np.sqrt(values)
+        self._known = np.column_stack([vectors * np.sqrt(values), np.zeros(len(known))])
+        self._places = {image: place for place, image in enumerate(known.tolist())}
+
+    def known(self, images: Array) -> Array:
+        return read_only(self._known[[self._places[image] for image in images.tolist()], None])
+
+    def probes(self, requests: Iterable[Request]) -> Iterator[Array]:
+        # Small batches, as in a sweep over noise, wait to be multiplied as one.
+        waiting: list[Request] = []
+        for request in requests:
+            if sum(len(each.images) for each in [*waiting, request]) > self.batch_size:
+                yield from self._projected(waiting)
+                waiting = []
+            waiting.append(request)
+        yield from self._projected(waiting)
+
+    def _projected(self, requests: Sequence[Request]) -> list[Array]:
+        if all(
+            not each.perturb and self._places.keys() >= set(each.images.tolist())
+            for each in requests
+        ):
+            return [self.known(each.images) for each in requests]
+        batches = [linalg.compact(linalg.flatten(self._made(each))) for each in requests]
+        if len({batch.dtype for batch in batches}) > 1:
+            return [batch for each in requests for batch in self._projected([each])]
+        rows = np.concatenate(batches) if len(batches) > 1 else batches[0]
+        del batches
+        products, energies = linalg.products_and_energies(rows, self._rows)
+        inside = products @ self._to_basis
+        outside = linalg.root(energies - linalg.energies(inside), energies)
+        ends = np.cumsum([len(each.images) for each in requests])
+        return np.split(read_only(np.column_stack([inside, outside])[:, None]), ends[:-1])

@@ -1,0 +1,74 @@
+"""The one image reader, and conversions between stored pixels and what plugins see."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from facebench.errors import InputError
+
+Array = NDArray[Any]
+
+
+def read_image(path: Path) -> Array:
+    """The pixels of a file: (h, w) if grey, else (h, w, 3)."""
+    try:
+        with Image.open(io.BytesIO(path.read_bytes()), formats=None) as image:
+            return np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the picture {path}: {error}.") from error
+
+
+class ImageFiles(Sequence[Array]):
+    """Pictures that are read one at a time, so that large ones are shrunk before the next."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @overload
+    def __getitem__(self, index: int) -> Array: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ImageFiles": ...
+    def __getitem__(self, index: int | slice) -> "Array | ImageFiles":
+        if isinstance(index, slice):
+            return ImageFiles(self.paths[index])
+        return read_image(self.paths[index])
+
+
+def to_unit(pixels: Array) -> Array:
+    """float32 in 0..1, from uint8, uint16, or floats that are already so."""
+    if pixels.dtype.kind == "u":
+        return np.divide(pixels, np.float32(np.iinfo(pixels.dtype).max), dtype=np.float32)
+    return pixels.astype(np.float32, copy=False)
+
+
+def to_grey(pixels: Array) -> Array:
+    """One picture as (h, w), by Pillow's `L` conversion."""
+    if pixels.ndim == 2:
+        return pixels
+    if pixels.dtype == np.uint8:
+        return np.asarray(Image.fromarray(pixels).convert("L"))
+    return to_unit(pixels) @ np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def to_colour(pixels: Array) -> Array:
+    """One picture as (h, w, 3)."""
+    return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=2)
+
+
+def resize(pixels: Array, size: tuple[int, int]) -> Array:
+    """One picture at (width, height), by Pillow's bilinear filter, which antialiases."""
+    if pixels.shape[1::-1] == tuple(size):
+        return pixels
+    if pixels.dtype != np.uint8:
+        pixels = to_unit(pixels)
+        if pixels.ndim == 3:
+            return np.dstack([resize(plane, size) for plane in np.moveaxis(pixels, 2, 0)])
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))

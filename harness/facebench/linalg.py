@@ -1,0 +1,170 @@
+"""The linear algebra that recognizers share. Rows are images; results are float64.
+
+A uint8 array stands for its values over 255. Products of such arrays are exact, at the speed of
+float32, so they cannot depend on batch size, thread count or processor.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# A squared length below this share of the data's energy is rounding error, not signal.
+NEGLIGIBLE = 1e-13
+# Centred 8-bit products are at most 2**14, so float32 sums 2**10 of them without rounding.
+_EXACT_TERMS = 1024
+_CACHED_VALUES = 1 << 17
+
+
+def flatten(images: Array) -> Array:
+    """One row for each image."""
+    return images.reshape(len(images), -1)
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    """Slices of at most `size` that cover `range(count)`."""
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def compact(values: Array) -> Array:
+    """The uint8 form of float32 values if all are 8-bit grey levels; otherwise the values."""
+    if values.dtype != np.float32:
+        return values
+    levels = np.empty(values.shape, np.uint8)
+    for rows in blocks(len(values), _CACHED_VALUES // max(values[:1].size, 1)):
+        with np.errstate(invalid="ignore", over="ignore"):
+            scaled = values[rows] * np.float32(255)
+            levels[rows] = scaled
+        if not np.array_equal(levels[rows], scaled):
+            return values
+    return levels
+
+
+def precise(values: Array) -> Array:
+    return values / 255 if values.dtype == np.uint8 else values.astype(np.float64, copy=False)
+
+
+def _centred(levels: Array) -> Array:
+    return (levels ^ 128).view(np.int8).astype(np.float32)
+
+
+def inner_products(left: Array, right: Array) -> Array:
+    """`left @ right.T`, without a full-size float64 copy of either."""
+    return products_and_energies(left, right)[0]
+
+
+def products_and_energies(left: Array, right: Array) -> tuple[Array, Array]:
+    """`left @ right.T`, and the squared length of each row of `left`, from one pass."""
+    if left.dtype == right.dtype == np.float64:
+        return left @ right.T, energies(left)
+    exact = left.dtype == right.dtype == np.uint8
+    convert = _centred if exact else precise
+    products, squares = np.zeros((len(left), len(right))), np.zeros(len(left))
+    left_sums, right_sums = np.zeros(len(left)), np.zeros(len(right))
+    for columns in blocks(left.shape[1], _EXACT_TERMS):
+        a = convert(left[:, columns])
+        b = a if right is left else convert(right[:, columns])
+        products += a @ b.T
+        squares += np.vecdot(a, a)
+        if exact:
+            ones = np.ones(a.shape[1], np.float32)
+            left_sums += np.vecdot(a, ones)
+            right_sums += np.vecdot(b, ones)
+    if not exact:
+        return products, squares
+    # Undo the centring: (a + 128)(b + 128) = ab + 128a + 128b + 128 * 128.
+    constant = 128 * 128 * left.shape[1]
+    products += 128 * left_sums[:, None] + constant
+    products += 128 * right_sums
+    products /= 255**2
+    return products, (squares + 256 * left_sums + constant) / 255**2
+
+
+def energies(rows: Array) -> Array:
+    """The squared length of each row."""
+    sums = np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
+    return sums / 255**2 if rows.dtype == np.uint8 else sums
+
+
+def root(squares: Array, energy: Array) -> Array:
+    """Distances from their squares, which are differences of terms as large as `energy`."""
+    squares[squares < NEGLIGIBLE * energy] = 0
+    return np.sqrt(squares, out=squares)
+
+
+def leading_eigenpairs(
+    matrix: Array, energy: float, count: int | None = None
+) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and eigenvectors, as columns, of a symmetric matrix.
+
+    At most `count` are returned, and none that is negligible beside `energy`.
+    """
+    size = len(matrix)
+    if count is None or size < 300 or 4 * count > size:
+        values, vectors = np.linalg.eigh(matrix)
+    else:  # Only here does a partial solver repay the import of SciPy.
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
+    keep = np.flatnonzero(values > NEGLIGIBLE * energy)[::-1][:count]
+    return values[keep], vectors[:, keep]
+
+
+@dataclass(frozen=True)
+class PrincipalAxes:
+    mean: Array
+    axes: Array  # (k, pixels), orthonormal rows, strongest first
+    energies: Array  # (k,), the squared singular values
+    total_energy: float  # along all axes, also those that were not asked for
+
+
+def principal_axes(rows: Array, count: int | None = None, *, centre: bool = True) -> PrincipalAxes:
+    """Exact PCA, through the smaller Gram matrix: at most `count` axes, and at most the rank."""
+    rows = compact(rows)
+    samples, pixels = rows.shape
+    mean = np.zeros(pixels)
+    if centre:
+        mean = rows.mean(axis=0, dtype=np.float64) / (255 if rows.dtype == np.uint8 else 1)
+    side = rows if samples <= pixels else rows.T
+    gram = inner_products(side, side)
+    energy = float(np.trace(gram))
+    if centre and side is rows:
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+    elif centre:
+        for part in blocks(pixels, 64):
+            gram[part] -= np.outer(samples * mean[part], mean)
+    total = float(np.trace(gram))
+    values, vectors = leading_eigenpairs(gram, energy, count)
+    if side is rows:
+        weights = (vectors / np.sqrt(values)).T
+        axes = np.empty((len(values), pixels))
+        for part in blocks(pixels, _EXACT_TERMS):
+            axes[:, part] = weights @ (precise(rows[:, part]) - mean[part])
+    else:
+        axes = np.ascontiguousarray(vectors.T)
+    return PrincipalAxes(mean, with_fixed_signs(axes), values, total)
+
+
+def with_fixed_signs(axes: Array) -> Array:
+    """Flip each row so that its largest entry is positive: solvers leave the sign open."""
+    peaks = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return axes * np.sign(peaks)[:, None]
+
+
+def unit_rows(rows: Array) -> Array:
+    """Each row scaled to length one. A row of zeros stays so."""
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
+    return rows / np.where(lengths > 0, lengths, 1)
+
+
+def class_means(rows: Array, labels: Array) -> Array:
+    """The mean row of each label, for labels 0 to c - 1."""
+    sums = np.zeros((labels.max() + 1, rows.shape[1]))
+    np.add.at(sums, labels, rows)
+    return sums / np.bincount(labels)[:, None]

@@ -1,0 +1,1 @@
+"""Every figure is computed here, from distances. Plugins compute none."""

@@ -1,0 +1,125 @@
+"""Finding plugins: installed packages and `--plugin` files, all through the same hooks."""
+
+import dataclasses
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import pluggy
+
+from facebench.errors import InputError, describe, unknown
+from facebench.hookspecs import Hooks
+from facebench.plugin_files import load_file
+
+# Each kind of plugin, and the method that tells its classes from others.
+KINDS = {
+    "dataset": "load",
+    "recognizer": "fit",
+    "preprocessor": "apply",
+    "perturbation": "apply",
+    "protocol": "folds",
+    "detector": "fit",
+    "exporter": "export",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    name: str
+    target: type | str
+    source: str  # the package or file that offers it
+
+    def load(self) -> type:
+        """The plugin's class. Deferred targets are imported only here."""
+        try:
+            found = (
+                pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
+            )
+            if not (isinstance(found, type) and hasattr(found, KINDS[self.kind])):
+                raise TypeError(f"it must be a subclass of facebench.{self.kind.title()}")
+            if inspect.get_annotations(found) and "__dataclass_fields__" not in vars(found):
+                # Annotated attributes are parameters, even if @dataclass was left out.
+                frozen = getattr(getattr(found, "__dataclass_params__", None), "frozen", False)
+                dataclasses.dataclass(found, frozen=frozen, kw_only=True)
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"The {self.kind} {self.name!r} from {self.source} cannot be loaded: "
+                f"{describe(error)}"
+            ) from error
+        return found
+
+
+class Registry:
+    """Everything on offer. A source that fails is kept in `broken`, and stops nothing else."""
+
+    def __init__(self, files: Iterable[str | Path] = ()) -> None:
+        self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
+        self.broken: dict[str, str] = {}
+        self._entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
+        for point in entry_points(group="facebench"):
+            package = point.dist.name if point.dist else point.value
+            self._add("built-in" if package == "facebench" else package, point.load)
+        for file in self.files:
+            if not file.is_file():
+                raise InputError(f"The plugin file {file} does not exist.")
+            for entry in self._add(str(file), partial(load_file, file)):
+                self.find(entry.kind, entry.name)  # Refuse a clash at once.
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for rivals in self._entries[kind].values() for entry in rivals]
+
+    def find(self, kind: str, name: str) -> Entry:
+        rivals = self._entries[kind].get(name)
+        if not rivals:
+            error = unknown(kind, name, self._entries[kind])
+            failures = [f"{source} failed to load: {why}" for source, why in self.broken.items()]
+            raise InputError("\n".join([str(error), *failures]))
+        if len(rivals) > 1:
+            raise InputError(
+                f"The {kind} {name!r} is offered by both {rivals[0].source} and "
+                f"{rivals[1].source}. Rename one of them."
+            )
+        return rivals[0]
+
+    def name_of(self, kind: str, plugin: type) -> str:
+        """The name that a class is registered under, or else its own."""
+        path = f"{plugin.__module__}:{plugin.__qualname__}"
+        names = (entry.name for entry in self.entries(kind) if entry.target in (plugin, path))
+        return next(names, plugin.__name__)
+
+    def _add(self, source: str, load: Callable[[], object]) -> list[Entry]:
+        try:
+            entries = _offered(load(), source)
+        except (Exception, SystemExit) as error:
+            self.broken[source] = describe(error)
+            return []
+        for entry in entries:
+            rivals = self._entries[entry.kind].setdefault(entry.name, [])
+            if not any(rival.target == entry.target for rival in rivals):
+                rivals.append(entry)
+        return entries
+
+
+def _offered(module: object, source: str) -> list[Entry]:
+    # A manager for each source, so that one's misspelt hook is no other's error.
+    manager = pluggy.PluginManager("facebench")
+    manager.add_hookspecs(Hooks)
+    manager.register(module)
+    hooks = {f"facebench_{kind}s": kind for kind in KINDS}
+    for caller in manager.get_hookcallers(module) or ():
+        if caller.name not in hooks:
+            raise unknown("hook", caller.name, hooks)
+    for hook in hooks:
+        if hasattr(module, hook) and not getattr(manager.hook, hook).get_hookimpls():
+            raise TypeError(f"{hook} needs the decorator @facebench.hookimpl")
+    return [
+        Entry(kind, name, target, source)
+        for hook, kind in hooks.items()
+        for offer in getattr(manager.hook, hook)()
+        for name, target in offer.items()
+    ]

@@ -1,0 +1,187 @@
+"""From what the user typed, or passed in Python, to configured plugins."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from facebench.contracts.parameters import Parameter, parameters_of, settings_of
+from facebench.errors import InputError, describe, unknown
+from facebench.registry import KINDS, Entry, Registry
+from facebench.specs.values import MOST_VALUES, alternatives, as_text, is_plain, is_text
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """One plugin, with one value for each parameter."""
+
+    name: str
+    label: str  # the name and the keys that were typed
+    plugin: Any
+
+    def settings(self) -> dict[str, Any]:
+        """The name and every parameter, defaults included, as JSON can hold them."""
+        values = {
+            key: value if isinstance(value, bool | int | float | None) else as_text(value)
+            for key, value in settings_of(self.plugin).items()
+        }
+        return {"name": self.name, "parameters": values}
+
+
+Chain = tuple[Spec, ...]
+
+
+def chain_label(chain: Chain) -> str:
+    return "/".join(step.label for step in chain)
+
+
+def resolve(registry: Registry, kind: str, given: Iterable[Any]) -> list[Spec]:
+    """The plugins that specs, classes or objects stand for, with sweeps expanded."""
+    specs: list[Chain] = []
+    for item in given:
+        for chain in _chains(registry, kind, item):
+            if len(chain) != 1:
+                raise InputError(f"{item!r} is not one {kind}. Repeat the option to compare more.")
+            specs.append(chain)
+    return [spec for (spec,) in _distinct(specs)]
+
+
+def resolve_one(registry: Registry, kind: str, given: Any) -> Spec:
+    specs = resolve(registry, kind, [given])
+    if len(specs) > 1:
+        raise InputError(f"{given} is a sweep of {len(specs)}, and this takes one {kind}.")
+    return specs[0]
+
+
+def resolve_chains(registry: Registry, kind: str, given: Iterable[Any]) -> list[Chain]:
+    """The same for steps, which chain: `a/b` as text, or a tuple in Python."""
+    return _distinct([chain for item in given for chain in _chains(registry, kind, item)])
+
+
+def _distinct(chains: list[Chain]) -> list[Chain]:
+    """Drop what was asked for twice, and number different objects that read the same."""
+    seen: dict[str, list[Chain]] = {}
+    kept = []
+    for chain in chains:
+        twins = seen.setdefault(chain_label(chain), [])
+        if any(all(map(_same, chain, twin)) for twin in twins):
+            continue
+        twins.append(chain)
+        if len(twins) > 1:
+            last = chain[-1]
+            chain = (*chain[:-1], Spec(last.name, f"{last.label} #{len(twins)}", last.plugin))
+        kept.append(chain)
+    return kept
+
+
+def _same(one: Spec, other: Spec) -> bool:
+    a, b = vars(one.plugin), vars(other.plugin)
+    if type(one.plugin) is not type(other.plugin) or a.keys() != b.keys():
+        return False
+    return all(a[key] is b[key] or (is_plain(a[key]) and a[key] == b[key]) for key in a)
+
+
+def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
+    if item is None or (isinstance(item, str) and item.strip() in ("", "none")):
+        return [()]
+    if isinstance(item, tuple | list):
+        links = [_chains(registry, kind, link) for link in item]
+        return [sum(chains, ()) for chains in _product(links, item)]
+    if not isinstance(item, str):
+        return [(_from_object(registry, kind, item),)]
+    steps, rest = [], item.strip()
+    while rest:
+        name = re.split("[:/]", rest, maxsplit=1)[0]
+        plugin = registry.find(kind, name).load()
+        typed, rest = _read_settings(name, rest[len(name) :], parameters_of(plugin))
+        steps.append(_expand(name, plugin, typed))
+    return _product(steps, item)
+
+
+def _product(options: Sequence[Sequence[Any]], what: object) -> list[tuple[Any, ...]]:
+    if (count := math.prod(map(len, options))) > MOST_VALUES:
+        raise InputError(f"{what} gives {count:,} settings: the limit is {MOST_VALUES:,}.")
+    return list(itertools.product(*options))
+
+
+def _read_settings(
+    name: str, text: str, declared: dict[str, Parameter]
+) -> tuple[dict[str, str], str]:
+    """Read `:key=value,...` up to the end of a step. Returns what is left for the next step."""
+    typed: dict[str, str] = {}
+    keys = "|".join(re.escape(key).replace(r"\-", "[-_]") for key in declared)
+    while text[:1] in (":", ",") and text[1:]:
+        written, equals, text = text[1:].partition("=")
+        key = written.strip().replace("_", "-")
+        if not declared:
+            raise InputError(f"{name} has no parameters, so it cannot take {written!r}.")
+        if not equals:
+            raise InputError(
+                f"{name}: write key=value, not {written!r}. Keys: {', '.join(declared)}."
+            )
+        if key not in declared:
+            raise unknown(f"parameter of {name}", key, declared)
+        if key in typed:
+            raise InputError(f"{name}: {key} is given twice. For a sweep, write {key}=A,B.")
+        ending = rf",(?:{keys})=|$" if is_text(declared[key].type) else r",[^,=/]*=|/|$"
+        end = next(re.finditer(ending, text)).start()
+        typed[key], text = text[:end], text[end:]
+    return typed, text[1:]
+
+
+def _expand(name: str, plugin: type, typed: dict[str, str]) -> list[Spec]:
+    declared = parameters_of(plugin)
+    for key, item in declared.items():
+        if item.required and key not in typed:
+            raise InputError(f"{name} needs {key}=, as in {name}:{key}=... ({item.help or key}).")
+    options = []
+    for key, text in typed.items():
+        try:
+            options.append(alternatives(text, declared[key].type))
+        except InputError as error:
+            raise InputError(f"{name}:{key}={text}: {error}") from error
+    specs = []
+    for choice in _product(options, name):
+        chosen = dict(zip(typed, choice, strict=True))
+        label = _label(name, {key: text for key, (text, _) in chosen.items()})
+        values = {declared[key].field: value for key, (_, value) in chosen.items()}
+        specs.append(Spec(name, label, _configured(label, plugin, values)))
+    return specs
+
+
+def _configured(label: str, plugin: Any, values: dict[str, Any]) -> Any:
+    try:
+        instance = plugin(**values) if isinstance(plugin, type) else plugin
+        kind: type = type(instance)
+        for item in parameters_of(kind).values():
+            item.check(getattr(instance, item.field))
+    except ValueError as error:
+        raise InputError(f"{label}: {str(error).rstrip('.')}.") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{label} cannot be set up: {describe(error)}") from error
+    return instance
+
+
+def _from_object(registry: Registry, kind: str, given: Any) -> Spec:
+    plugin = given if isinstance(given, type) else type(given)
+    if not hasattr(plugin, KINDS[kind]):
+        raise InputError(
+            f"A {kind} is a spec or a facebench.{kind.title()}, not {plugin.__name__}."
+        )
+    name = registry.name_of(kind, plugin)
+    if given is plugin:
+        Entry(kind, name, plugin, "Python").load()
+    instance = _configured(name, given, {})
+    declared = parameters_of(plugin)
+    changed = {
+        key: as_text(value) if is_plain(value) else type(value).__name__
+        for key, value in settings_of(instance).items()
+        if not is_plain(value) or value != declared[key].default
+    }
+    return Spec(name, _label(name, changed), instance)
+
+
+def _label(name: str, texts: dict[str, str]) -> str:
+    return f"{name}:{','.join(f'{key}={text}' for key, text in texts.items())}" if texts else name

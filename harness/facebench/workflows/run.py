@@ -1,0 +1,56 @@
+"""`facebench.run`: identification."""
+
+from collections.abc import Callable
+from typing import Any
+
+from facebench.engine.run import Execution, run_experiment
+from facebench.registry import Registry
+from facebench.results.identification import Identification
+from facebench.workflows.options import alternatives, experiment
+
+
+def run(
+    recognizer: Any = None,
+    dataset: Any = None,
+    *,
+    train: Any = None,
+    test: Any = None,
+    size: Any = None,
+    protocol: Any = None,
+    preprocess: Any = None,
+    perturb: Any = None,
+    seed: int = 0,
+    repeats: int = 1,
+    keep_scores: bool = False,
+    plugin: Any = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    timeout: float | None = None,
+    cache: bool = True,
+    progress: Callable[[int, int], None] | None = None,
+) -> Identification:
+    """Compare recognizers at identifying people. The options are those of `facebench run`.
+
+    Each takes a spec such as "eigen:components=9,30", a plugin object, or a list of these to
+    compare. A tuple of steps is a chain. `dataset` also takes `Faces` or `(images, subjects)`.
+    With `keep_scores`, each cell holds every distance, not only the top five.
+
+    Raises `InputError` for bad input. A cell that is skipped or fails says so in its status.
+    """
+    registry = Registry(alternatives(plugin))
+    planned = experiment(
+        registry,
+        recognizer=recognizer,
+        dataset=dataset,
+        train=train,
+        test=test,
+        size=size,
+        protocol=protocol,
+        preprocess=preprocess,
+        perturb=perturb,
+        seed=seed,
+        repeats=repeats,
+        keep_scores=keep_scores,
+    )
+    execution = Execution(jobs, scheduler, timeout, cache, registry.files, progress)
+    return run_experiment(planned, execution)

@@ -1,0 +1,1 @@
+"""The built-in plugins. They register as anyone else's do, through entry points."""

@@ -1,0 +1,8 @@
+"""The built-in detectors."""
+
+import facebench
+
+
+@facebench.hookimpl
+def facebench_detectors() -> dict[str, str]:
+    return {}

@@ -1,0 +1,10 @@
+"""The built-in preprocessors."""
+
+import facebench
+
+
+@facebench.hookimpl
+def facebench_preprocessors() -> dict[str, str]:
+    return {
+        "zscore": f"{__name__}.intensity:ZScore",
+    }

@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench import Array, Projection, Recognizer, Skip
+from facebench.linalg import class_means, flatten, leading_eigenpairs, principal_axes, unit_rows
+
+
+@dataclass(frozen=True)
+class Fisherfaces(Recognizer):
+    """Fisherfaces: PCA, then the axes that best separate people.
+
+    Belhumeur, Hespanha and Kriegman, "Eigenfaces vs. Fisherfaces", IEEE TPAMI 19(7), 1997.
+    """
+
+    gram_only = True
+
+    def fit(self, images: Array, labels: Array) -> Projection:
+        people = labels.max() + 1
+        if people < 2 or len(images) == people:
+            raise Skip("it needs two people, and more than one training image of a person")
+
+        pca = principal_axes(flatten(images))
+        points = Projection(pca.mean, pca.axes).embed(images)
+        means = class_means(points, labels)[labels]
+        within, between = (points - means).T @ (points - means), means.T @ means
+
+        # Sw has rank N - c at most. Keeping only that many PCA axes makes it invertible.
+        kept = len(leading_eigenpairs(within, pca.total_energy)[0])
+        spreads, directions = leading_eigenpairs(within[:kept, :kept], pca.total_energy)
+
+        # Sb w = lambda Sw w is an ordinary eigenproblem once Sw is whitened.
+        whiten = directions / np.sqrt(spreads)
+        whitened = whiten.T @ between[:kept, :kept] @ whiten
+        solutions = whiten @ leading_eigenpairs(whitened, np.trace(whitened), people - 1)[1]
+        if not solutions.size:
+            raise Skip("it needs training images that differ, within and between people")
+
+        # Unit length matters: the solver's scaling makes 35 errors on Yale B's subset 3, not 4.
+        return Projection(pca.mean, unit_rows(solutions.T) @ pca.axes[:kept])
