@@ -1,0 +1,107 @@
+"""The one way to lay labelled faces out as a picture."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from facebench.errors import InputError
+from facebench.files import write_file
+from facebench.images import to_unit
+
+_GAP, _LINE, _TITLE = 10, 16, 30
+
+
+@dataclass(frozen=True)
+class Tile:
+    pixels: NDArray[Any]
+    label: str = ""  # may have several lines
+    frame: str | None = None  # a colour, such as "#d55e00"
+
+
+def displayable(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """8-bit grey or RGB. Values outside 0..1 are stretched, and other channels lie side by side."""
+    if pixels.ndim == 3 and pixels.shape[2] != 3:
+        pixels = np.hstack(list(np.moveaxis(pixels, 2, 0)))
+    values = to_unit(pixels)
+    low, high = float(values.min()), float(values.max())
+    if low < 0 or high > 1:
+        values = (values - low) / (high - low or 1)
+    return np.rint(255 * values).astype(np.uint8)
+
+
+@cache
+def font(size: int = 12) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans, which has accents. It comes with matplotlib, which need not be imported."""
+    from importlib.util import find_spec
+
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    folder = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf"
+    return ImageFont.truetype(folder / "DejaVuSans.ttf", size)
+
+
+def sheet(rows: Sequence[Sequence[Tile]], title: str = "", height: int = 128) -> Image.Image:
+    """Rows of tiles, each scaled to `height` pixels, with its label underneath."""
+    scaled = [[_scaled(tile, height) for tile in row] for row in rows]
+    lines = [line for row in rows for tile in row for line in tile.label.splitlines()]
+    # Columns widen for their labels, up to a point. Longer labels lose their start.
+    text_width = min(max((font().getlength(line) for line in lines), default=0), 1.75 * height)
+    width = math.ceil(max([text_width, *(image.width for row in scaled for image in row)]))
+    steps = [
+        height + _GAP + 3 + _LINE * max((len(tile.label.splitlines()) for tile in row), default=0)
+        for row in rows
+    ]
+    top = _GAP + (_TITLE if title else 0)
+    across = max(max(map(len, rows), default=0) * (width + _GAP), font(15).getlength(title) + _GAP)
+    canvas = Image.new("RGB", (math.ceil(across) + _GAP, top + sum(steps)), "white")
+    draw = ImageDraw.Draw(canvas)
+    draw.text((_GAP, _GAP), title, "black", font(15))
+    for row, images, step in zip(rows, scaled, steps, strict=True):
+        for column, (tile, image) in enumerate(zip(row, images, strict=True)):
+            middle = _GAP + column * (width + _GAP) + width // 2
+            left = middle - image.width // 2
+            canvas.paste(image, (left, top))
+            if tile.frame:
+                box = (left - 3, top - 3, left + image.width + 2, top + height + 2)
+                draw.rectangle(box, outline=tile.frame, width=3)
+            for at, line in enumerate(tile.label.splitlines()):
+                place = (middle, top + height + 4 + at * _LINE)
+                draw.text(place, _shortened(line, width), "black", font(), anchor="ma")
+        top += step
+    return canvas
+
+
+def _scaled(tile: Tile, height: int) -> Image.Image:
+    image = Image.fromarray(displayable(tile.pixels))
+    # Enlarged pixels stay square, so that the picture shows what the method saw.
+    method = Image.Resampling.NEAREST if height >= 2 * image.height else Image.Resampling.BILINEAR
+    return image.resize((max(round(image.width * height / image.height), 1), height), method)
+
+
+def _shortened(line: str, width: int) -> str:
+    while len(line) > 2 and font().getlength(line) > width:
+        line = "\u2026" + line[2:]
+    return line
+
+
+def picture_format(path: Path) -> str:
+    """Pillow's name for the format of a file. Call it early, so that a typo costs no work."""
+    name = Image.registered_extensions().get(path.suffix.lower())
+    if name not in Image.SAVE:
+        raise InputError(f"Cannot write a picture as {path}. Name it .png, .jpg or .pdf.")
+    return str(name)
+
+
+def save_picture(image: Image.Image, path: Path, **options: Any) -> None:
+    """Write atomically, in the format of the file's extension."""
+    content = io.BytesIO()
+    image.save(content, picture_format(path), **options)
+    write_file(path, content.getvalue())
