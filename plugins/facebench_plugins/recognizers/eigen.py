@@ -21,13 +21,16 @@ class Eigenfaces(Recognizer):
     components: int | None = parameter(None, "axes to keep: 30, or all if fewer", low=1)
     skip: int = parameter(0, "leading axes to drop, which mostly hold lighting", low=0)
     variance: float | None = parameter(None, "or keep enough for this share", low=0, high=1)
-    metric: Literal["l2", "mse"] = parameter("l2", "mse is on pixels of 0 to 255")
+    whiten: bool = parameter(False, "give every axis unit variance: the Mahalanobis distance")
+    metric: Literal["l2", "mse", "cosine"] = parameter("l2", "mse is on pixels of 0 to 255")
 
     gram_only = True
 
     def __post_init__(self) -> None:
         if self.components is not None and self.variance is not None:
             raise ValueError("give components or variance, not both")
+        if self.whiten and self.metric == "mse":
+            raise ValueError("whitened coefficients are not in grey levels, so mse does not apply")
 
     def fit(self, images: Array, labels: Array) -> Projection:
         (model,) = self.fit_many([self], images, labels)
@@ -60,4 +63,8 @@ class Eigenfaces(Recognizer):
                 f"it needs {counted(self.skip + max(count, 1), 'eigenface')}, "
                 f"and the {counted(images, 'training image')} give only {len(pca.axes)}"
             )
-        return space.part(slice(self.skip, self.skip + count), self.metric)
+        kept = slice(self.skip, self.skip + count)
+        if self.whiten:
+            deviations = np.sqrt(pca.energies[kept] / (images - 1))
+            return Projection(pca.mean, pca.axes[kept] / deviations[:, None], self.metric)
+        return space.part(kept, self.metric)

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facebench import Array, Projection, Recognizer, Skip
+from facebench import Array, Projection, Recognizer, Skip, parameter
 from facebench.linalg import class_means, flatten, leading_eigenpairs, principal_axes, unit_rows
 
 
@@ -11,7 +11,10 @@ class Fisherfaces(Recognizer):
     """Fisherfaces: PCA, then the axes that best separate people.
 
     Belhumeur, Hespanha and Kriegman, "Eigenfaces vs. Fisherfaces", IEEE TPAMI 19(7), 1997.
+    The ridge is from Friedman, "Regularized discriminant analysis", JASA 84(405), 1989.
     """
+
+    ridge: float = parameter(0.0, "add this many times its mean eigenvalue to Sw", low=0)
 
     gram_only = True
 
@@ -25,7 +28,9 @@ class Fisherfaces(Recognizer):
         means = class_means(points, labels)[labels]
         within, between = (points - means).T @ (points - means), means.T @ means
 
-        # Sw has rank N - c at most. Keeping only that many PCA axes makes it invertible.
+        # Sw has rank N - c at most. A ridge makes it invertible; so does keeping only that
+        # many PCA axes.
+        within += self.ridge * np.trace(within) / max(len(within), 1) * np.eye(len(within))
         kept = len(leading_eigenpairs(within, pca.total_energy)[0])
         spreads, directions = leading_eigenpairs(within[:kept, :kept], pca.total_energy)
 
