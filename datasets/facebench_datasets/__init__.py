@@ -9,5 +9,6 @@ def facebench_datasets() -> dict[str, str]:
         "course": f"{__name__}.course:Course",
         "deck": f"{__name__}.deck:Deck",
         "dome": f"{__name__}.dome:Dome",
+        "scenes": f"{__name__}.scenes:SceneFiles",
         "yaleb": f"{__name__}.yaleb:YaleB",
     }

@@ -1,0 +1,76 @@
+import pytest
+
+from facebench import InputError
+from facebench.tables import Table, read_rows
+
+
+@pytest.fixture
+def read(tmp_path):
+    def rows(text):
+        path = tmp_path / "boxes.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        table = Table(
+            path, {"image": ("file",), "x": (), "y": ()}, {"note": ()}, ("image", "x", "y")
+        )
+        return [
+            (row.path("image").relative_to(tmp_path).as_posix(), row.number("x"), row.number("y"))
+            for row in table
+        ]
+
+    return rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,x,y\na/é.png,1.5,2\nb.png,-3,4",
+        "\ufeffImage;X;Y\r\na\\é.png;1,5;2\r\nb.png;-3;4\r\n",
+        "Boxes by image x y,,\n,,\n\nFILE , x (px) , y,\n./a/é.png, 1.5 ,2,\n,,\nb.png,\u22123,4\n",
+        "sep=;\ny;other;image;x\n2;;a/é.png;1.5\n4;?;b.png;-3\n",
+        "image\tx\ty\ra/é.png\t1,5\t2\rb.png\t-3\t4\r",
+        '"image","x","y"\n"a/é.png","1,5","2"\n# more\nimage,x,y\nb.png,-3,4e0\n',
+        "# image x y\na/é.png   1.5  2\nb.png -3 4 \n",
+        "a/é.png,1.5,2\nb.png,-3,4\n",
+        "My boxes;;\na/é.png;1,5;2\nb.png;-3;4\n",
+    ],
+)
+def test_every_way_of_saving_reads_the_same(read, text):
+    assert read(text) == [("a/é.png", 1.5, 2), ("b.png", -3, 4)]
+
+
+def test_other_cells_settle_a_decimal_comma(read):
+    assert read("image;x;y\na;1,500;0,25") == [("a", 1.5, 0.25)]
+    assert read("image;x;y\na;1.500;2") == [("a", 1.5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image;x;y\na;1,500;2", "line 2: x is 1,500, where ',' may mark decimals or thousands"),
+        ("image;x;y\na;1.500;2,5", "line 2: x is 1.500"),
+        ("image,x,y\n\na,1,5,2", "line 3: it has 4 cells for 3 columns"),
+        ("image,x,y\na,nan,2", "x must be a number, not 'nan'"),
+        ("image,x,y\na,1", "y must be a number, not empty"),
+        ("image,x,y\n,1,2", "line 2: image is empty"),
+        ("image,x,top\na,1,2", "no column named y"),
+        ("image,x,y,X\na,1,2,3", "two columns for x"),
+        ('image,x,y\n"a,1,2\nb,3,4\n', "line 2: a quotation mark is not closed"),
+        ("a,1,?\nb,3,4\n", "line 1: y must be a number"),
+        ("image,x,y\né,1,2".encode("cp1252"), "not UTF-8"),
+        ("\n,,\n", "is empty"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ",", ";"])
+def test_rows_of_unequal_length(tmp_path, separator):
+    path = tmp_path / "pairs.txt"
+    path.write_text("1 1\n\nAda 1 2\nAda 1 Bo 3\n".replace(" ", separator))
+    assert list(read_rows(path)) == [
+        (1, ["1", "1"]),
+        (3, ["Ada", "1", "2"]),
+        (4, ["Ada", "1", "Bo", "3"]),
+    ]
