@@ -5,4 +5,8 @@ import facebench
 
 @facebench.hookimpl
 def facebench_detectors() -> dict[str, str]:
-    return {}
+    return {
+        "facespace": f"{__name__}.facespace:FaceSpace",
+        "haar": f"{__name__}.haar:Haar",
+        "hog": f"{__name__}.hog:Hog",
+    }
