@@ -113,6 +113,14 @@ def add_heat(
     np.maximum(part, scores[nearest[0]][:, nearest[1]], out=part)
 
 
+def crop(image: Array, box: Sequence[float] | Array) -> Array:
+    """The pixels of a box. Beyond the image, its edge is repeated, so that the framing holds."""
+    x, y, width, height = (round(float(value)) for value in box[:4])
+    rows = np.arange(y, y + max(height, 1)).clip(0, image.shape[0] - 1)
+    columns = np.arange(x, x + max(width, 1)).clip(0, image.shape[1] - 1)
+    return image[rows][:, columns]
+
+
 def _areas(boxes: Array) -> Array:
     return boxes[:, 2] * boxes[:, 3]
 

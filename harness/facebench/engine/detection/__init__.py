@@ -1,0 +1,1 @@
+"""Fitting detectors, searching photographs with them, and measuring them on scenes."""
