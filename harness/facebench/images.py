@@ -1,36 +1,39 @@
 """The one image reader, and conversions between stored pixels and what plugins see."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from facebench.errors import InputError
+from facebench.decoding import decode
+from facebench.sources import Folder, read_file
 
 Array = NDArray[Any]
 
 
 def read_image(path: Path) -> Array:
-    """The pixels of a file: (h, w) if grey, else (h, w, 3)."""
-    try:
-        with Image.open(io.BytesIO(path.read_bytes()), formats=None) as image:
-            return np.asarray(image if image.mode == "L" else image.convert("RGB"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the picture {path}: {error}.") from error
+    """The pixels of a file, upright: (h, w) if grey, else (h, w, 3). `to_unit` scales them."""
+    return decode(read_file(path), path)
+
+
+def pictures_under(folder: Path) -> list[Path]:
+    """The pictures in a folder tree, in natural order, damaged ones included."""
+    return [folder / name for name in Folder(folder).pictures()]
 
 
 class ImageFiles(Sequence[Array]):
     """Pictures that are read one at a time, so that large ones are shrunk before the next."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
+    def __init__(self, paths: Sequence[Any], read: Callable[[Any], Array] = read_image) -> None:
+        self.paths, self._read = paths, read
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self._read, self.paths)
 
     @overload
     def __getitem__(self, index: int) -> Array: ...
@@ -38,8 +41,8 @@ class ImageFiles(Sequence[Array]):
     def __getitem__(self, index: slice) -> "ImageFiles": ...
     def __getitem__(self, index: int | slice) -> "Array | ImageFiles":
         if isinstance(index, slice):
-            return ImageFiles(self.paths[index])
-        return read_image(self.paths[index])
+            return ImageFiles(self.paths[index], self._read)
+        return self._read(self.paths[index])
 
 
 def to_unit(pixels: Array) -> Array:
@@ -54,6 +57,8 @@ def to_grey(pixels: Array) -> Array:
     if pixels.ndim == 2:
         return pixels
     if pixels.dtype == np.uint8:
+        from PIL import Image
+
         return np.asarray(Image.fromarray(pixels).convert("L"))
     return to_unit(pixels) @ np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -67,6 +72,8 @@ def resize(pixels: Array, size: tuple[int, int]) -> Array:
     """One picture at (width, height), by Pillow's bilinear filter, which antialiases."""
     if pixels.shape[1::-1] == tuple(size):
         return pixels
+    from PIL import Image
+
     if pixels.dtype != np.uint8:
         pixels = to_unit(pixels)
         if pixels.ndim == 3:

@@ -184,8 +184,8 @@ class Table:
         readings = []
         for line, text in _head(self.path):
             for separator in _SEPARATORS:
-                text_alone = [text[: csv.field_size_limit()].rstrip(separator + " \n")]
-                cells = next(csv.reader(text_alone, delimiter=separator, skipinitialspace=True), [])
+                bare = text[: csv.field_size_limit()].lstrip("# ").rstrip(separator + " \n")
+                cells = next(csv.reader([bare], delimiter=separator, skipinitialspace=True), [])
                 readings.append((separator, line, [cell.strip() for cell in cells]))
         if not readings:
             raise InputError(f"{self.path} is empty.")
