@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from facebench.decoding import decode
+from facebench.errors import InputError
 from facebench.sources import Folder, read_file
 
 Array = NDArray[Any]
@@ -43,6 +45,31 @@ class ImageFiles(Sequence[Array]):
         if isinstance(index, slice):
             return ImageFiles(self.paths[index], self._read)
         return self._read(self.paths[index])
+
+
+def stored_form(image: Array, name: str) -> Array:
+    """One image in its most compact form, so that equal pictures have equal bytes."""
+    if not image.size or not (image.ndim == 2 or image.shape[2:] == (3,)):
+        raise InputError(f"{name} has shape {image.shape}; an image is (h, w) or (h, w, 3).")
+    if image.dtype != np.uint8:
+        if image.dtype != np.uint16 and not (image.min() >= 0 and image.max() <= 1):
+            raise InputError(
+                f"{name} holds {image.dtype} from {image.min():g} to {image.max():g}. "
+                "Pass uint8, uint16, or floats in 0..1 (divide by 255)."
+            )
+        image = to_unit(image) if image.dtype == np.uint16 else image.astype(np.float32)
+        # Rounding is allowed for: v / 255 and v * (1 / 255) are the same grey level.
+        scaled = image * np.float32(255)
+        if np.abs(scaled - (levels := np.rint(scaled))).max() < 1e-4:
+            image = levels.astype(np.uint8)
+    if image.ndim == 3 and all(np.array_equal(image[..., 0], image[..., at]) for at in (1, 2)):
+        image = image[..., 0]
+    return np.ascontiguousarray(image)
+
+
+def fingerprint(stored: Array) -> str:
+    """The size and a digest of a `stored_form`, such as "92x112:1f0e5c6b2a9d8374"."""
+    return f"{stored.shape[1]}x{stored.shape[0]}:{xxhash.xxh3_64_hexdigest(stored.data)}"
 
 
 def to_unit(pixels: Array) -> Array:

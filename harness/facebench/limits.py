@@ -7,6 +7,7 @@ MOST_IMAGES = 1_000_000  # in one set
 MOST_FILES = 2_000_000  # in one folder tree or archive
 MOST_FILE_BYTES = 1_000_000_000  # in one picture's file
 MOST_SET_BYTES = 32_000_000_000  # in an unpacked archive, a matrix file, or a set in memory
+MOST_PLACES = 400_000_000  # images in all the folds of a split: leave-one-out on 20,000
 
 
 def within(amount: int, limit: int, unit: str, holder: object, advice: str = "") -> None:

@@ -1,9 +1,9 @@
 """Datasets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from facebench.contracts.arrays import Array
 
@@ -25,10 +25,23 @@ class Faces:
     train: str | None = None  # the default for --train
     size: tuple[int, int] | None = None  # the default for --size, as (width, height)
     notes: Sequence[str] = ()  # what a reader of the results must know
+    # Given each image's `facebench.images.fingerprint`, it returns more notes or raises InputError.
+    check: Callable[[Sequence[str]], Sequence[str]] | None = None
+
+
+class Origin(NamedTuple):
+    """Where a named dataset is published, for `facebench data fetch`."""
+
+    url: str  # of a zip or tar archive
+    sha256: str
+    terms: str
+    citation: str
 
 
 class Dataset(ABC):
-    """A source of faces."""
+    """A source of faces. With a `path` parameter that defaults to None, it can be installed."""
+
+    origin: ClassVar[Origin | None] = None
 
     @abstractmethod
     def load(self) -> Any:

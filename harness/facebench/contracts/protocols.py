@@ -1,6 +1,7 @@
 """Protocols: which images are trained on, enrolled and probed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -19,7 +20,7 @@ class Census:
     group_names: tuple[str, ...]  # empty if the dataset has no groups
     groups: Array  # for each image, an index into `group_names`; 0 if there are none
     names: tuple[str, ...]  # for each image
-    pictures: Array  # for each image, the index of the first image with the same pixels
+    pictures: Array  # for each image, the index of the first image with the same grey pixels
     size: str = ""
     title: str = ""
     group_noun: str = "group"
@@ -72,6 +73,11 @@ class Fold:
     probes: Array
     gallery: Array | None = None  # by default, the training images
 
+    @classmethod
+    def split(cls, trained: Array) -> "Fold":
+        """Train on the images of a mask, and probe all the others."""
+        return cls(np.flatnonzero(trained), np.flatnonzero(~trained))
+
     @property
     def enrolled(self) -> Array:
         return self.train if self.gallery is None else self.gallery
@@ -82,10 +88,19 @@ class Protocol(ABC):
 
     # If false, `--train` is refused and `training` is meaningless.
     uses_training: ClassVar[bool] = True
+    # If false, `--train` may not name groups, so `training` always has a count.
+    takes_groups: ClassVar[bool] = True
+    # If false, `rng` is None, and the folds are made once for all repeats.
+    uses_rng: ClassVar[bool] = True
 
     @abstractmethod
-    def folds(self, census: Census, training: Training, rng: "np.random.Generator") -> list[Fold]:
-        """The folds of one repeat. Take all randomness from `rng`."""
+    def folds(
+        self, census: Census, training: Training, rng: "np.random.Generator"
+    ) -> Iterable[Fold]:
+        """The folds of one repeat. Take all randomness from `rng`.
+
+        The core drops a probe that is a copy of a training or gallery image.
+        """
 
     def describe(self, census: Census, training: Training) -> str:
         """Ends the heading's sentence "Trained on ..."."""

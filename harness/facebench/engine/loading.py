@@ -1,6 +1,6 @@
 """From what a dataset returns to one compact array of pixels and its census."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from facebench import limits
 from facebench.contracts.arrays import Array, read_only
-from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
 from facebench.contracts.protocols import Census
+from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, listed
 from facebench.files import natural_key
-from facebench.images import resize, to_colour, to_grey, to_unit
-from facebench.linalg import compact
+from facebench.images import resize, stored_form, to_colour, to_unit
 from facebench.specs import Spec
+
+_checked = stored_form
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,105 +36,73 @@ class Loaded:
 def load(dataset: Spec, size: Size | None, colours: Sequence[bool] = (False,)) -> list[Loaded]:
     """Read a dataset once, into a grey or a colour array for each of `colours`."""
     with blame(dataset.label, "load"):
-        faces = dataset.plugin.load()
-        if not isinstance(faces, Faces):
-            raise InputError(f"{dataset.label} is not a set of labelled faces.")
-        names = _names(faces, dataset.label)
-        stacks, digests = _stack(faces, names, size or faces.size, colours, dataset.label)
-    people, labels = _numbered(faces.subjects)
-    group_names, groups = ((), 0 * labels) if faces.groups is None else _numbered(faces.groups)
-    firsts: dict[bytes, int] = {}
-    whole = xxhash.xxh3_128(b"".join([*digests, labels.tobytes(), groups.tobytes()]))
+        reading = Reading(dataset)
+        faces = reading.faces
+        stacks = _stack(reading, size or faces.size, colours)
+        if unreadable := reading.unreadable:
+            first, *others = unreadable
+            more = f" Nor can {listed(reading.names[at] for at in others)} be read."
+            raise InputError(unreadable[first] + (more if others else ""))
+        notes = [*faces.notes, *(faces.check(reading.prints) if faces.check else ())]
+    if problem := reading.mislabelled() or (not (size or faces.size) and reading.unequal_sizes()):
+        raise InputError(problem)
+    people, labels = numbered(faces.subjects)
+    group_names, groups = ((), 0 * labels) if faces.groups is None else numbered(faces.groups)
+    whole = b"".join(["".join(reading.prints).encode(), labels.tobytes(), groups.tobytes()])
     census = Census(
         people=people,
         labels=labels,
         group_names=group_names,
         groups=groups,
-        names=names,
-        pictures=np.array([firsts.setdefault(digest, at) for at, digest in enumerate(digests)]),
+        names=reading.names,
+        pictures=reading.originals(),
         size=str(Size(*stacks[0].shape[2:0:-1])),
         title=faces.title or dataset.name,
         group_noun=faces.group_noun,
-        notes=tuple(faces.notes),
-        digest=whole.hexdigest(),
+        notes=tuple(notes),
+        digest=xxhash.xxh3_128_hexdigest(whole),
     )
     return [Loaded(census, read_only(stack), faces.train) for stack in stacks]
 
 
-def _names(faces: Faces, label: str) -> tuple[str, ...]:
-    count = len(faces.images)
-    if not count:
-        raise InputError(f"{label} holds no images.")
-    for what in ("subjects", "groups", "names"):
-        if (given := getattr(faces, what)) is not None and len(given) != count:
-            raise InputError(f"{label} has {count} images but {len(given)} {what}.")
-    if faces.names is None:
-        return tuple(f"image {at}" for at in range(1, count + 1))
-    return tuple(faces.names)
-
-
-def _numbered(values: Array | Sequence[Any]) -> tuple[tuple[str, ...], Array]:
+def numbered(values: Array | Sequence[Any]) -> tuple[tuple[str, ...], Array]:
+    """The distinct values as text, in natural order, and each value's place among them."""
     texts = [str(value) for value in values]
     names = sorted(set(texts), key=natural_key)
     numbers = {name: number for number, name in enumerate(names)}
     return tuple(names), np.array([numbers[text] for text in texts], np.int32)
 
 
-def _stack(
-    faces: Faces,
-    names: Sequence[str],
-    size: tuple[int, int] | None,
-    colours: Sequence[bool],
-    label: str,
-) -> tuple[list[Array], list[bytes]]:
+def _stack(reading: Reading, size: tuple[int, int] | None, colours: Sequence[bool]) -> list[Array]:
+    """Without a `size`, images unlike the first are left blank: the caller refuses them."""
     stacks: dict[bool, Array] = {}
-    digests, sizes = [], []
-    for at, given in enumerate(faces.images):
-        image = _checked(np.asarray(given), f"{label}: {names[at]}")
-        digests.append(xxhash.xxh3_128_digest(image.data, seed=image.shape[1]))
-        sizes.append(size or image.shape[1::-1])
-        if sizes[at] != sizes[0]:
+    wanted = size
+    for at, image, grey in reading:
+        wanted = wanted or (image.shape[1], image.shape[0])
+        if not size and image.shape[1::-1] != wanted:
             continue
         for colour in colours:
-            form = resize((to_colour if colour else to_grey)(image), sizes[0])
             if colour not in stacks:
-                stacks[colour] = _room_for(faces.images, form)
-            if stacks[colour] is faces.images:
+                stacks[colour] = _room(reading, image, wanted, colour)
+            if stacks[colour] is reading.faces.images:
                 continue
+            form = resize(to_colour(image) if colour else grey, wanted)
             if form.dtype != stacks[colour].dtype:
                 stacks[colour], form = to_unit(stacks[colour]), to_unit(form)
             stacks[colour][at] = form
-    if len(counts := Counter(sizes)) > 1:
-        found = [
-            f"{Size(*each)} ({count}, such as {names[sizes.index(each)]})"
-            for each, count in counts.most_common()
-        ]
-        raise InputError(
-            f"The images of {label} differ in size: {listed(found, 4)}. "
-            f"Choose one for all, such as --size {Size(*counts.most_common(1)[0][0])}."
-        )
-    return [stacks[colour] for colour in colours], digests
+    return list(stacks.values())
 
 
-def _room_for(images: Array | Sequence[Array], first: Array) -> Array:
+def _room(reading: Reading, first: Array, size: tuple[int, int], colour: bool) -> Array:
     """An array for all images: their own if it is already in the stored form."""
-    shape = (len(images), *first.shape)
-    if isinstance(images, np.ndarray) and images.shape == shape and images.dtype == np.uint8:
+    images = reading.faces.images
+    shape = (len(images), size[1], size[0], *([3] if colour else []))
+    if (
+        isinstance(images, np.ndarray)
+        and (images.shape, images.dtype) == (shape, np.uint8)
+        and images.flags.c_contiguous
+    ):
         return images
+    holder, advice = f"At {Size(*size)}, {reading.label}", "Choose a smaller --size."
+    limits.within(math.prod(shape) * first.itemsize, limits.MOST_SET_BYTES, "bytes", holder, advice)
     return np.zeros(shape, first.dtype)
-
-
-def _checked(image: Array, name: str) -> Array:
-    """One image in its most compact form, so that equal pictures have equal bytes."""
-    if not image.size or not (image.ndim == 2 or image.shape[2:] == (3,)):
-        raise InputError(f"{name} has shape {image.shape}; an image is (h, w) or (h, w, 3).")
-    if image.dtype != np.uint8:
-        if image.dtype != np.uint16 and not (image.min() >= 0 and image.max() <= 1):
-            raise InputError(
-                f"{name} holds {image.dtype} from {image.min():g} to {image.max():g}. "
-                "Pass uint8, uint16, or floats in 0..1 (divide by 255)."
-            )
-        image = compact(to_unit(image) if image.dtype == np.uint16 else image.astype(np.float32))
-    if image.ndim == 3 and all(np.array_equal(image[..., 0], image[..., at]) for at in (1, 2)):
-        image = image[..., 0]
-    return np.ascontiguousarray(image)

@@ -1,10 +1,16 @@
 """Reading `--train` and `--test`, and checking the folds that a protocol makes."""
 
-import numpy as np
+import re
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+import xxhash
+
+from facebench import limits
 from facebench.contracts.protocols import Census, Fold, Training
 from facebench.engine.loading import Loaded
-from facebench.errors import InputError, blame, counted, listed
+from facebench.engine.screening import FoldScreen
+from facebench.errors import InputError, blame, listed
 from facebench.results.identification import Round, Split
 from facebench.specs import Spec, numbers
 
@@ -16,10 +22,15 @@ def trainings(text: str | None, data: Loaded, protocol: Spec) -> list[tuple[str,
         if text is not None:
             raise InputError(f"{protocol.label} picks its own training images: leave out --train.")
         return [("", Training())]
-    text = text or data.default_train or _default_train(census)
+    typed, text = bool(text), text or data.default_train or _default_train(census)
     if census.group_names and not text.startswith("count="):
         hint = " For N images of each person, write --train count=N."
-        return [(text, Training(groups=_groups(text, census, "--train", hint)))]
+        if typed and not protocol.plugin.takes_groups:
+            raise InputError(f"{protocol.label} cannot train on groups, as in {text}.{hint}")
+        training = Training(groups=_groups(text, census, "--train", hint))
+        if protocol.plugin.takes_groups:
+            return [(text, training)]
+        text = f"count={np.bincount(census.labels[training.mask(census)]).max()}"
     prefix = "count=" if text.startswith("count=") else ""
     try:
         counts = numbers(text.removeprefix(prefix), int)
@@ -32,6 +43,9 @@ def trainings(text: str | None, data: Loaded, protocol: Spec) -> list[tuple[str,
 
 def _default_train(census: Census) -> str:
     if census.group_names:
+        for usual in ("train(ing)?", "gallery|enroll?(ed|ment)?", "neutral|normal"):
+            if named := [name for name in census.group_names if re.fullmatch(usual, name, re.I)]:
+                return named[0]
         return census.group_names[0]
     return str(max(np.bincount(census.labels).min() - 1, 1))
 
@@ -58,55 +72,38 @@ def make_split(
     tested = np.ones(len(census), bool)
     if test is not None:
         tested = census.in_groups(_groups(test, census, "--test"))
+    screen = FoldScreen(census, tested)
     found: dict[tuple[object, ...], tuple[Fold, int, list[int]]] = {}
+    places = 0
     with blame(protocol.label, "folds"):
         trained_on = protocol.plugin.describe(census, training)
-        for repeat in range(repeats):
-            rng = np.random.default_rng((seed, repeat))
+        for used, rng in _draws(protocol, seed, repeats):
             for number, made in enumerate(protocol.plugin.folds(census, training, rng)):
-                fold = _checked(made, census, tested)
-                key = (
-                    number,
-                    *(hash(x.tobytes()) for x in (fold.train, fold.enrolled, fold.probes)),
-                )
+                fold = screen.passed(made, len(used))
+                parts = (fold.train, fold.enrolled, fold.probes)
+                key = (number, *(xxhash.xxh3_128_digest(part.data) for part in parts))
                 if len(fold.probes):
-                    found.setdefault(key, (fold, number, []))[2].append(repeat)
+                    found.setdefault(key, (fold, number, []))[2].extend(used)
+                places += len(fold.train) + len(fold.probes)
+                limits.within(places, limits.MOST_PLACES, "places in folds", protocol.label)
     if not found:
         among = f" in {census.group_noun} {test}" if test else ""
+        way_out = "All are copies of training images" if screen.copies else "Train on fewer images"
         raise InputError(
-            f"Training on {trained_on} leaves no probes{among} in {census.title}. "
-            "Train on fewer images."
+            f"Training on {trained_on} leaves no probes{among} in {census.title}. {way_out}."
         )
     rounds = tuple(Round(fold, number, tuple(used)) for fold, number, used in found.values())
-    probed = np.concatenate([each.fold.probes for each in rounds])
-    groups = sorted(set(census.groups[probed].tolist())) if census.group_names else []
-    return Split(census, rounds, trained_on, tuple(groups), _notes(census, training, seed, repeats))
-
-
-def _checked(fold: Fold, census: Census, tested: np.ndarray) -> Fold:
-    """The fold with sorted indices, and only the probes that `--test` asks for."""
-
-    def mask(indices: np.ndarray) -> np.ndarray:
-        chosen = np.zeros(len(census), bool)
-        chosen[indices] = True
-        return chosen
-
-    train, gallery, probes = mask(fold.train), mask(fold.enrolled), mask(fold.probes)
-    if (probes & (train | gallery)).any():
-        raise ValueError("a probe is also trained on or enrolled")
-    if not gallery.any():
-        raise ValueError("nobody is enrolled")
-    return Fold(
-        np.flatnonzero(train),
-        np.flatnonzero(probes & tested),
-        None if np.array_equal(train, gallery) else np.flatnonzero(gallery),
-    )
-
-
-def _notes(census: Census, training: Training, seed: int, repeats: int) -> tuple[str, ...]:
-    notes = []
-    if training.count and (short := int((np.bincount(census.labels) <= training.count).sum())):
-        notes.append(f"No image is left to probe for {counted(short, 'person', 'people')}")
+    groups = sorted(set(census.groups[screen.probed].tolist())) if census.group_names else []
+    notes = screen.notes(expect_all_probed=test is None and training.count is not None)
     if repeats > 1:
         notes.append(f"Counts are summed over {repeats} repeats, from seed {seed}")
-    return tuple(notes)
+    return Split(census, rounds, trained_on, tuple(groups), tuple(notes))
+
+
+def _draws(protocol: Spec, seed: int, repeats: int) -> Iterator[tuple[Sequence[int], object]]:
+    """Each generator that the protocol gets, with the repeats that its folds serve."""
+    if not protocol.plugin.uses_rng:
+        yield range(repeats), None
+        return
+    for repeat in range(repeats):
+        yield [repeat], np.random.default_rng((seed, repeat))

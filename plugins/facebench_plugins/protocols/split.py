@@ -1,7 +1,5 @@
 from dataclasses import dataclass
 
-import numpy as np
-
 from facebench import Census, Fold, Protocol, Training
 
 
@@ -9,9 +7,10 @@ from facebench import Census, Fold, Protocol, Training
 class Split(Protocol):
     """Train on what --train names, and probe the rest. The default."""
 
-    def folds(self, census: Census, training: Training, rng: np.random.Generator) -> list[Fold]:
-        chosen = training.mask(census)
-        return [Fold(train=np.flatnonzero(chosen), probes=np.flatnonzero(~chosen))]
+    uses_rng = False
+
+    def folds(self, census: Census, training: Training, rng: object) -> list[Fold]:
+        return [Fold.split(training.mask(census))]
 
     def describe(self, census: Census, training: Training) -> str:
         return f"{training.describe(census)} ({training.mask(census).sum():,} images)"
