@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from facebench import limits
 from facebench.errors import InputError
-from facebench.sources import Source, is_clutter
+from facebench.folders import Source, is_clutter
 
 Member = TypeVar("Member")
 

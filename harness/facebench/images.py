@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from facebench.decoding import decode
 from facebench.errors import InputError
-from facebench.sources import Folder, read_file
+from facebench.folders import Folder, read_file
 
 Array = NDArray[Any]
 
