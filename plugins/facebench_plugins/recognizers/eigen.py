@@ -25,6 +25,7 @@ class Eigenfaces(Recognizer):
     metric: Literal["l2", "mse", "cosine"] = parameter("l2", "mse is on pixels of 0 to 255")
 
     gram_only = True
+    restore = staticmethod(Projection.restore)
 
     def __post_init__(self) -> None:
         if self.components is not None and self.variance is not None:
@@ -66,5 +67,7 @@ class Eigenfaces(Recognizer):
         kept = slice(self.skip, self.skip + count)
         if self.whiten:
             deviations = np.sqrt(pca.energies[kept] / (images - 1))
-            return Projection(pca.mean, pca.axes[kept] / deviations[:, None], self.metric)
-        return space.part(kept, self.metric)
+            model = Projection(pca.mean, pca.axes[kept] / deviations[:, None], self.metric)
+        else:
+            model = space.part(kept, self.metric)
+        return model.named("Eigenface", first=self.skip + 1)

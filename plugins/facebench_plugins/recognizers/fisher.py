@@ -17,6 +17,7 @@ class Fisherfaces(Recognizer):
     ridge: float = parameter(0.0, "add this many times its mean eigenvalue to Sw", low=0)
 
     gram_only = True
+    restore = staticmethod(Projection.restore)
 
     def fit(self, images: Array, labels: Array) -> Projection:
         people = labels.max() + 1
@@ -42,4 +43,4 @@ class Fisherfaces(Recognizer):
             raise Skip("it needs training images that differ, within and between people")
 
         # Unit length matters: the solver's scaling makes 35 errors on Yale B's subset 3, not 4.
-        return Projection(pca.mean, unit_rows(solutions.T) @ pca.axes[:kept])
+        return Projection(pca.mean, unit_rows(solutions.T) @ pca.axes[:kept]).named("Fisherface")

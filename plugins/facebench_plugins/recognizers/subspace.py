@@ -1,9 +1,13 @@
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facebench import Array, Recognizer, Skip, parameter
 from facebench.linalg import flatten, principal_axes, products_and_energies, root
+
+if TYPE_CHECKING:
+    from facebench.contracts.abilities import Basis
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,10 @@ class Subspaces:
         along, energies = products_and_energies(flatten(probes), self.bases.reshape(-1, pixels))
         explained = (along**2).reshape(-1, people, rank).sum(axis=2)
         return root(energies[:, None] - explained, energies[:, None])
+
+    def basis(self) -> "Basis":
+        from facebench.contracts.abilities import Basis
+
+        people, rank, pixels = self.bases.shape
+        owners = np.repeat(np.arange(people), rank)
+        return Basis(self.bases.reshape(-1, pixels), noun="Basis image", owners=owners)

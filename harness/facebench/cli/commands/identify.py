@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facebench.cli import options
+from facebench.cli import space_options as single
+from facebench.cli.options import option
+
+if TYPE_CHECKING:
+    from facebench.spaces.answers import Answers
+
+
+def command(
+    space: single.SpaceArgument,
+    pictures: Annotated[
+        list[Path], typer.Argument(metavar="PICTURES...", help="Files or folders.")
+    ],
+    claim: Annotated[
+        str | None, option("--claim", value="NAME", help="Only verify that it is this person.")
+    ] = None,
+    find: Annotated[
+        bool, option("--find", help="The pictures are whole photographs: find the faces first.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        option("--threshold", value="DISTANCE", help="In place of the calibrated one."),
+    ] = None,
+    top: Annotated[int, option("--top", value="N", help="List the N nearest people.")] = 3,
+    detector: Annotated[
+        str | None, option("--detector", value="SPEC", help="The detector for --find.")
+    ] = None,
+    faces: Annotated[
+        str | None, option("--faces", value="SPEC", help="The crops that it is fitted on.")
+    ] = None,
+    min_face: Annotated[
+        float | None, option("--min-face", value="PIXELS", help="The least width to look for.")
+    ] = None,
+    recognizer: single.Recognizer = None,
+    preprocess: single.Preprocess = None,
+    format: single.Format = None,
+    output: options.Outputs = None,
+    plugin: options.Plugins = None,
+) -> None:
+    """Name the faces in pictures, by a face space that `enroll` saved.
+
+    \b
+    Examples:
+      facebench identify people.npz crop.png
+      facebench identify people.npz crop.png --claim p01
+      facebench identify people.npz group.jpg --find -o named.png
+    """
+    from facebench.cli.console import progress_bar, say
+    from facebench.cli.listing import Listing, show_table
+    from facebench.workflows.identify import identify
+    from facebench.workflows.pictures import listed_pictures
+
+    listing = Listing(format, output, [space, *listed_pictures(pictures)])
+    with progress_bar("Pictures") as progress:
+        answers = identify(
+            space,
+            pictures,
+            claim=claim,
+            find=find,
+            threshold=threshold,
+            top=top,
+            detector=detector,
+            faces=faces,
+            min_face=min_face,
+            recognizer=recognizer,
+            preprocess=preprocess,
+            plugin=plugin,
+            progress=progress,
+        )
+
+    def table() -> None:
+        limit = "none" if answers.threshold is None else f"{answers.threshold:.4g}"
+        title = f"{space.name}: {answers.space.method.label}, threshold {limit}"
+        if answers.faces:
+            show_table(title, ["Face", "Verdict", ">Rank", "Person", ">Distance"], _cells(answers))
+
+    for note in answers.notes:
+        say(note, "yellow")
+    listing.deliver(answers.rows(), table, answers.save)
+
+
+def _cells(answers: "Answers") -> Iterator[list[object]]:
+    for face in answers.faces:
+        place = f" at {face.box[0]},{face.box[1]}" if face.box else ""
+        lead = [face.image + place, face.verdict]
+        for rank, subject, distance in face.candidates(answers.top):
+            yield [*lead, rank, subject, f"{distance:#.4g}".rstrip(".")]
+            lead = ["", ""]

@@ -1,0 +1,109 @@
+"""Who each face is, as records and as pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from facebench.contracts.arrays import Array
+from facebench.errors import InputError
+from facebench.sheets import Tile, displayable, font, save_picture, sheet
+from facebench.spaces.blends import MOST_PICTURES
+from facebench.spaces.space import FaceSpace
+
+UNKNOWN = "unknown"
+BOX = ("x", "y", "width", "height")
+_YES, _NO = "#009e73", "#d55e00"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    image: str
+    box: tuple[int, ...] | None  # where in the image, if it was searched
+    crop: Array
+    ranking: dict[str, float]  # every enrolled person's distance, nearest first
+    limit: float  # the greatest distance that is accepted
+    claim: str | None = None
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the claim holds, or else whether the face gets a name."""
+        (_, nearest), *others = self.ranking.items()
+        if self.claim is not None:
+            return self.ranking[self.claim] <= self.limit
+        return nearest <= self.limit and not (others and others[0][1] == nearest)
+
+    @property
+    def verdict(self) -> str:
+        """A name or "unknown"; for a claim, "accepted" or "rejected"."""
+        if self.claim is not None:
+            return "accepted" if self.accepted else "rejected"
+        return next(iter(self.ranking)) if self.accepted else UNKNOWN
+
+    def candidates(self, top: int) -> list[tuple[int, str, float]]:
+        """Rank, name and distance of the person who is claimed, or else of the nearest few."""
+        ranked = [(rank, *pair) for rank, pair in enumerate(self.ranking.items(), 1)]
+        return ranked[:top] if self.claim is None else [x for x in ranked if x[1] == self.claim]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    space: FaceSpace
+    threshold: float | None
+    faces: Sequence[Answer]
+    top: int
+    notes: Sequence[str]
+    photo: Array | None = None  # if just one was searched
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One record for each face and candidate."""
+        return [
+            {"image": face.image}
+            | (dict(zip(BOX, face.box, strict=True)) if face.box else {})
+            | {"verdict": face.verdict, "rank": rank, "subject": subject, "distance": distance}
+            | {"threshold": self.threshold}
+            for face in self.faces
+            for rank, subject, distance in face.candidates(self.top)
+        ]
+
+    def save(self, path: str | Path) -> None:
+        """Draw on the photograph if just one was searched, and otherwise draw the sheet."""
+        save_picture(self.sheet() if self.photo is None else self._marked(self.photo), Path(path))
+
+    def sheet(self) -> Image.Image:
+        """Each face, beside the first enrolled picture of each of its candidates."""
+        if len(self.faces) * min(self.top, len(self.space.crops.people)) > MOST_PICTURES:
+            raise InputError(f"A sheet holds {MOST_PICTURES:,} candidates. Write a .csv instead.")
+        crops = self.space.crops[self.space.crops.enrolled]
+        portraits = dict(zip(crops.subjects[::-1], crops.pixels[::-1], strict=True))
+        rows = [
+            [
+                Tile(face.crop, f"{face.image}\n{face.verdict}", _YES if face.accepted else _NO),
+                *(
+                    Tile(portraits[subject], f"{rank}. {subject}\n{distance:.4g}")
+                    for rank, subject, distance in face.candidates(self.top)
+                ),
+            ]
+            for face in self.faces
+        ]
+        return sheet(rows, self.space.method.label)
+
+    def _marked(self, photo: Array) -> Image.Image:
+        """The photograph, with a labelled box round each face."""
+        image = Image.fromarray(displayable(photo)).convert("RGB")
+        draw, line = ImageDraw.Draw(image), max(2, max(image.size) // 400)
+        letters = font(max(12, max(image.size) // 50))
+        for face in self.faces:
+            assert face.box
+            x, y, width, height = face.box
+            colour = _YES if face.accepted else _NO
+            draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=line)
+            label = face.claim if face.claim and face.accepted else face.verdict
+            size = np.array([letters.getlength(label) + 2 * line, letters.size + 2 * line])
+            corner = np.maximum(np.minimum([x, y + height], np.array(image.size) - size), 0)
+            draw.rectangle([*corner, *(corner + size)], fill=colour)
+            draw.text(tuple(corner + size / 2), label, "white", letters, anchor="mm")
+        return image

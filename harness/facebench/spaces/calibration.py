@@ -1,0 +1,132 @@
+"""Choosing the distance beyond which a face is a stranger's, from the enrolled people alone.
+
+They take turns as strangers. For each turn the recognizer is fitted afresh without them, because
+a model places the faces that it was trained on quite unlike those that it has never seen.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench.contracts.arrays import Array, read_only
+from facebench.engine.feed import Feed
+from facebench.engine.fitting import match
+from facebench.engine.inputs import Coordinates, Pixels
+from facebench.errors import Skip, blame, counted
+from facebench.spaces.crops import Crops
+from facebench.spaces.method import Method
+
+_STRANGER_TURNS, _MEMBER_TURNS = 10, 5
+_MOST_PROBES_A_TURN = 200
+_ENOUGH_PEOPLE = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    false_accepts: float  # the share of strangers that may be given a name
+    threshold: float | None = None  # a face is named when its distance is at most this
+    reason: str = ""  # why there is no threshold
+    people: int = 0  # who took turns as strangers
+    strangers: int = 0  # their faces
+    members: int = 0  # held-out faces of enrolled people that were tried against it
+    members_named: int = 0  # and those of them that got the right name
+
+    def describe(self) -> list[str]:
+        if self.threshold is None:
+            return [f"There is no threshold, so strangers cannot be told apart: {self.reason}."]
+        lines = [
+            f"Threshold {self.threshold:.4g}: set on {counted(self.strangers, 'face')} of people "
+            f"left out in turn, to name about {100 * self.false_accepts:g}% of strangers."
+        ]
+        if self.people < _ENOUGH_PEOPLE:
+            lines.append(f"With fewer than {_ENOUGH_PEOPLE} people, that share is only a guess.")
+        if self.members:
+            lines.append(
+                f"It names {self.members_named:,} of {counted(self.members, 'held-out face')} "
+                "of enrolled people rightly."
+            )
+        return lines
+
+
+def calibrate(method: Method, crops: Crops, false_accepts: float) -> Calibration:
+    people = len(crops.people)
+    if people < 2:
+        return Calibration(false_accepts, reason="it takes at least two enrolled people")
+    trial = _Trial(method, crops)
+    turns = min(people, _STRANGER_TURNS)
+    try:
+        strangers = np.concatenate(
+            [
+                trial.nearest(np.isin(crops.subjects, crops.people[turn::turns]))[0]
+                for turn in range(turns)
+            ]
+        )
+    except Skip as reason:
+        return Calibration(false_accepts, reason=f"with some people left out, {reason}")
+    # Each turn's gallery lacks some people, and so offers a stranger fewer chances of a match.
+    threshold = _threshold(strangers, people, false_accepts * (turns - 1) / turns)
+    distances, right = _held_out_members(trial, crops)
+    named = int(np.sum(right & (distances <= threshold)))
+    return Calibration(false_accepts, threshold, "", people, len(strangers), len(right), named)
+
+
+def _threshold(strangers: Array, people: int, rate: float) -> float:
+    """The distance within which a share `rate` of new strangers will come."""
+    from scipy.special import stdtrit
+
+    # A new stranger is nearer than the kth nearest of n others with probability k / (n + 1).
+    kth = np.sort(strangers)[max(math.floor(rate * (len(strangers) + 1)), 1) - 1]
+    # But one person's faces are alike, and a few people say little about the tail. Student's
+    # prediction limit, with a degree of freedom for each person, reaches beyond what they show.
+    positive = strangers.min() > 0
+    values = np.log(strangers) if positive else strangers
+    reach = stdtrit(people - 1, rate) * math.sqrt(1 + 1 / people)
+    limit = values.mean() + reach * values.std(ddof=1)
+    return float(min(kth - 1e-9 * abs(kth) - math.ulp(0), np.exp(limit) if positive else limit))
+
+
+def _held_out_members(trial: "_Trial", crops: Crops) -> tuple[Array, Array]:
+    """Each person's images take turns as probes. Nothing is chosen by this; it is a forecast."""
+    turn_of = np.full(len(crops), -1)
+    for person in crops.people:
+        if len(own := np.flatnonzero(crops.enrolled & (crops.subjects == person))) > 1:
+            turn_of[own] = np.arange(len(own)) % _MEMBER_TURNS
+    try:
+        turns = [trial.nearest(turn_of == turn) for turn in range(turn_of.max() + 1)]
+    except Skip:
+        turns = []
+    if not turns:
+        return np.zeros(0), np.zeros(0, bool)
+    distances, right = map(np.concatenate, zip(*turns, strict=True))
+    return distances, right
+
+
+class _Trial:
+    def __init__(self, method: Method, crops: Crops) -> None:
+        self._recognizer, self._crops = method.recognizer, crops
+        feed, everything = Feed(crops.pixels, method.preprocess), np.arange(len(crops))
+        self._inputs = Pixels(feed)
+        if self._recognizer.plugin.gram_only and self._inputs.worth_a_span(everything):
+            self._inputs = Coordinates(feed, everything)
+
+    def nearest(self, held_out: Array) -> tuple[Array, Array]:
+        """Fit and enroll without some crops, and probe with them.
+
+        Returns the distance to the nearest person, and whether that is the right one.
+        """
+        crops = self._crops
+        train, gallery = (np.flatnonzero(x & ~held_out) for x in (crops.trained, crops.enrolled))
+        probes = np.flatnonzero(crops.enrolled & held_out)
+        count = min(len(probes), _MOST_PROBES_A_TURN)
+        probes = probes[np.arange(count) * len(probes) // count]
+        if not len(train):
+            raise Skip("no training image remains")
+        people, labels = crops.labelled(gallery)
+        known = self._inputs.known
+        with blame(self._recognizer.label, "calibration"):
+            model = self._recognizer.plugin.fit(known(train), read_only(crops.labelled(train)[1]))
+            enrolled = model.enroll(known(gallery), read_only(labels))
+            distances = match(enrolled, known(probes), len(people)).distances
+        nearest = np.array(people)[distances.argmin(axis=1)]
+        return distances.min(axis=1), nearest == crops.subjects[probes]

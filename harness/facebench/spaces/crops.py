@@ -1,0 +1,87 @@
+"""The faces that a face space is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from facebench.contracts.arrays import Array
+from facebench.contracts.parameters import Size
+from facebench.engine.loading import Loaded, numbered
+from facebench.errors import InputError
+from facebench.images import to_unit
+from facebench.linalg import compact
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """Each field has one entry for each crop."""
+
+    pixels: Array  # (n, h, w) or (n, h, w, 3): uint8, or float32 in 0..1
+    subjects: Array
+    names: Array
+    trained: Array  # whether the recognizer learns from it
+    enrolled: Array  # whether it is in the gallery
+
+    @classmethod
+    def of(cls, data: Loaded, *, trained: bool = True, enrolled: bool = True) -> Self:
+        census = data.census
+        subjects = np.array(census.people)[census.labels]
+        roles = np.full(len(census), trained), np.full(len(census), enrolled)
+        return cls(data.pixels, subjects, np.array(census.names), *roles)
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, chosen: Array) -> "Crops":
+        return Crops(*(column[chosen] for column in self._columns))
+
+    @property
+    def size(self) -> Size:
+        return Size(self.pixels.shape[2], self.pixels.shape[1])
+
+    @property
+    def colour(self) -> bool:
+        return self.pixels.ndim == 4
+
+    @cached_property
+    def people(self) -> tuple[str, ...]:
+        """Those who are enrolled, in natural order."""
+        return self.labelled(np.flatnonzero(self.enrolled))[0]
+
+    def labelled(self, chosen: Array) -> tuple[tuple[str, ...], Array]:
+        """The people among some crops, in natural order, and each crop's index into them."""
+        return numbered(self.subjects[chosen])
+
+    @staticmethod
+    def joined(parts: "Sequence[Crops]") -> "Crops":
+        if len({part.pixels.dtype for part in parts}) > 1:
+            parts = [replace(part, pixels=to_unit(part.pixels)) for part in parts]
+        return Crops(*map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
+
+    def distinct(self) -> "Crops":
+        """Each picture once, in all its roles. A copy would match itself, and spoil calibration."""
+        firsts: dict[bytes, int] = {}
+        trained, enrolled = self.trained.copy(), self.enrolled.copy()
+        for at, pixels in enumerate(self.pixels):
+            first = firsts.setdefault(pixels.tobytes(), at)
+            if self.subjects[first] != self.subjects[at]:
+                raise InputError(
+                    f"{self.names[at]} is the same picture as {self.names[first]}, so it cannot "
+                    f"show both {self.subjects[at]} and {self.subjects[first]}."
+                )
+            trained[first] |= trained[at]
+            enrolled[first] |= enrolled[at]
+        merged = replace(self, pixels=compact(self.pixels), trained=trained, enrolled=enrolled)
+        return merged[np.array(list(firsts.values()))]
+
+    @property
+    def _columns(self) -> tuple[Array, ...]:
+        return self.pixels, self.subjects, self.names, self.trained, self.enrolled
+
+
+def is_blank(pixels: Array) -> bool:
+    """Whether a crop is of one colour, to within two grey levels. Such a one is near the mean."""
+    return bool(np.ptp(to_unit(pixels), axis=(0, 1)).max() < 2.5 / 255)

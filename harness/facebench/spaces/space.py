@@ -1,0 +1,108 @@
+"""A recognizer that is fitted on some crops and has its people enrolled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from facebench.contracts.abilities import HasState, Restores
+from facebench.contracts.arrays import Array, read_only
+from facebench.contracts.recognizers import Gallery, Model
+from facebench.engine.feed import Feed
+from facebench.engine.fitting import match
+from facebench.engine.inputs import Pixels
+from facebench.errors import InputError, Skip, blame, counted
+from facebench.images import resize, to_colour, to_grey, to_unit
+from facebench.linalg import blocks
+from facebench.spaces.crops import Crops
+from facebench.spaces.method import Method
+
+
+@dataclass(frozen=True, eq=False)
+class FaceSpace:
+    """The model and the gallery are made when they are first needed."""
+
+    method: Method
+    crops: Crops
+    saved_state: Mapping[str, Array] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.method.recognizer.label
+
+    @cached_property
+    def model(self) -> Model:
+        recognizer = self.method.recognizer.plugin
+        if self.saved_state and isinstance(recognizer, Restores):
+            with blame(self.label, "restore"):
+                return recognizer.restore(self.saved_state)
+        try:
+            with blame(self.label, "fit"):
+                return recognizer.fit(*self.seen(self.crops.trained))
+        except Skip as reason:
+            raise self._unsuitable(reason) from reason
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        try:
+            with blame(self.label, "enroll"):
+                return self.model.enroll(*self.seen(self.crops.enrolled))
+        except Skip as reason:
+            raise self._unsuitable(reason) from reason
+
+    def seen(self, chosen: Array) -> tuple[Array, Array]:
+        """The crops of a mask as the recognizer sees them, and their labels."""
+        indices = np.flatnonzero(chosen)
+        images = Feed(self.crops.pixels, self.method.preprocess).clean(indices)
+        return read_only(to_unit(images)), read_only(self.crops.labelled(indices)[1])
+
+    def as_crop(self, picture: Array) -> Array:
+        """Any picture of a face, at the size and in the colours of this space."""
+        convert = to_colour if self.crops.colour else to_grey
+        return to_unit(resize(convert(picture), self.crops.size))
+
+    def prepared(self, crops: Sequence[Array] | Array) -> Array:
+        """Results of `as_crop` as the recognizer sees them."""
+        feed = Feed(np.array(crops), self.method.preprocess)
+        return Pixels(feed).known(np.arange(len(crops)))
+
+    def distances(self, crops: Sequence[Array] | Array) -> Array:
+        """(crops, people), from results of `as_crop`."""
+        people = len(self.crops.people)
+        found = np.empty((len(crops), people))
+        for part in blocks(len(crops), 256):
+            with blame(self.label, "distances"):
+                found[part] = match(self.gallery, self.prepared(crops[part]), people).distances
+        return found
+
+    def witness(self) -> Array:
+        """The distances of a few mirrored crops. They change if the method's answers do."""
+        chosen = np.linspace(0, len(self.crops) - 1, 3).astype(int)
+        return self.distances(to_unit(self.crops.pixels[chosen, :, ::-1]))
+
+    def state(self) -> dict[str, Array]:
+        """The model as arrays, or nothing if it cannot be restored from them."""
+        restores = isinstance(self.method.recognizer.plugin, Restores)
+        if not (restores and isinstance(self.model, HasState)):
+            return {}
+        with blame(self.label, "state"):
+            state = {name: np.asarray(array) for name, array in self.model.state().items()}
+            for name, array in state.items():
+                if not name.isidentifier() or array.dtype.hasobject:
+                    raise TypeError(f"{name!r} must be an identifier, and hold numbers or text")
+        return state
+
+    def lacks(self, ability: str, methods: str) -> InputError:
+        return InputError(
+            f"{self.label} offers no {ability}: its model has no {methods}. "
+            "Choose a recognizer that does, as with -r eigen."
+        )
+
+    def describe(self, source: str) -> str:
+        people, labels = self.crops.labelled(np.flatnonzero(self.crops.trained))
+        faces = f"{counted(len(labels), 'image')} of {counted(len(people), 'person', 'people')}"
+        return f"{source}: {self.method.label}, from {faces} at {self.crops.size}"
+
+    def _unsuitable(self, reason: Skip) -> InputError:
+        return InputError(f"{self.label} does not suit these faces: {reason}.")

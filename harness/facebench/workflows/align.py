@@ -1,0 +1,189 @@
+"""`facebench.align`: crops in which every face has its eyes in the same place."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facebench.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
+from facebench.alignment.folder import CropFolder, as_png
+from facebench.alignment.plausible import doubt, impossibility, usual_distances
+from facebench.alignment.warp import Eyes, Frame
+from facebench.contracts.arrays import Array
+from facebench.contracts.datasets import Faces
+from facebench.contracts.parameters import Size, settings_of
+from facebench.errors import InputError, counted, listed
+from facebench.images import ImageFiles
+from facebench.registry import Registry
+from facebench.results.matrix import grouped
+from facebench.specs import numbers
+from facebench.tables import resolve_path
+from facebench.workflows.options import alternatives, parse_size
+from facebench.workflows.pictures import dataset_faces, faces_in, one_dataset, picture_of
+
+DEFAULT_SIZE = Size(40, 50)
+MOST_SIDE = 2000
+
+
+@dataclass(frozen=True)
+class Aligned:
+    manifest: Path
+    frame: Frame
+    aligned: list[Original]
+    refused: list[tuple[Original, str]]  # with the row and why it is implausible
+    without_eyes: list[Original]
+    notes: list[str]
+
+    @property
+    def dataset(self) -> str:
+        """The spec of the crops, for `run`."""
+        return f"folder:path={self.manifest}"
+
+
+def align(
+    pictures: Any = None,
+    *,
+    output: str | Path,
+    eyes: str | Path | None = None,
+    dataset: Any = None,
+    size: Any = None,
+    targets: str | Sequence[float] | None = None,
+    click: bool = False,
+    per_person: bool = False,
+    trust_eyes: bool = False,
+    plugin: Any = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Aligned:
+    """Align files and folders, or a dataset, or else the files that `eyes` names, into `output`.
+
+    With `click`, or without `eyes`, a window asks for the eyes that the CSV does not have yet.
+    """
+    frame, output = _frame(parse_size(size) or DEFAULT_SIZE, targets), Path(output)
+    click = click or per_person or eyes is None
+    table = output / "eyes.csv" if eyes is None else Path(eyes)
+    rows = read_eyes(table) if table.exists() or not click else []
+    paths = [Path(each) for each in alternatives(pictures)]
+    if paths and dataset is not None:
+        raise InputError("Give pictures or -d, not both.")
+    if not paths and dataset is None:
+        paths = _named_in(table, rows)
+    if paths:
+        faces = faces_in(paths, "folder")
+    else:
+        spec = one_dataset(Registry(alternatives(plugin)), dataset)
+        faces = dataset_faces(spec)
+        paths = [value for value in settings_of(spec.plugin).values() if isinstance(value, Path)]
+    originals = _originals(faces)
+    folder = CropFolder(output, paths, table)
+
+    def picture(at: int) -> Array:
+        return picture_of(faces, at)
+
+    if click:
+        _click(originals, picture, rows_for(originals, rows, table), table, per_person)
+        rows = read_eyes(table) if table.exists() else []
+    found = rows_for(originals, rows, table)
+    if not any(found):
+        example = f" Its first row is for {rows[0].key}." if rows else ""
+        raise InputError(
+            f"{table} has eyes for none of the pictures, such as {originals[0].name} "
+            f"of {originals[0].subject}.{example}"
+        )
+    usual = _usual_distances(originals, found)
+    crops, refused, cut = [], [], []
+    for at, (original, row) in enumerate(zip(originals, found, strict=True)):
+        if row is not None:
+            pixels = picture(at)
+            extent = Size(*pixels.shape[1::-1])
+            if why := impossibility(row.eyes, extent, frame) or (
+                "" if trust_eyes else doubt(row.eyes, usual[original.subject])
+            ):
+                refused.append((original, f"{table.name}, line {row.line}: {why}"))
+            else:
+                crop = frame.crop(pixels, row.eyes)
+                crops.append((original, as_png(crop, pixels.dtype != np.uint8)))
+                cut += [original.name] if frame.share_outside(extent, row.eyes) else []
+        if progress:
+            progress(at + 1, len(originals))
+    if not crops:
+        raise InputError(f"No picture has plausible eyes. {refused[0][0].name}: {refused[0][1]}.")
+    removed = folder.write(crops)
+    unused = [row.key for row in sorted(set(rows) - set(found), key=lambda row: row.line)]
+    notes = {
+        "Partly beyond the picture, and black there": cut,
+        f"Rows of {table.name} that were not used": unused,
+    }
+    return Aligned(
+        folder.manifest,
+        frame,
+        [original for original, _ in crops],
+        refused,
+        [original for original, row in zip(originals, found, strict=True) if row is None],
+        [f"{what} ({len(names):,}): {listed(names, 3)}." for what, names in notes.items() if names]
+        + ([f"Removed {counted(removed, 'crop')} of an earlier run."] if removed else []),
+    )
+
+
+def _frame(size: Size, targets: str | Sequence[float] | None) -> Frame:
+    if max(size) > MOST_SIDE:
+        raise InputError(f"A crop is at most {MOST_SIDE} pixels a side, not {size}.")
+    if targets is None:
+        return Frame.standard(size)
+    values = numbers(targets) if isinstance(targets, str) else list(targets)
+    if len(values) == 4:
+        x1, y1, x2, y2 = values
+        if 0 <= x1 <= x2 - 1 <= size.width - 2 and 0 <= min(y1, y2) <= max(y1, y2) < size.height:
+            return Frame(size, Eyes(complex(x1, y1), complex(x2, y2)))
+    raise InputError(f"--targets is x1,y1,x2,y2: two places in the {size} crop, the left first.")
+
+
+def _named_in(table: Path, rows: Sequence[EyeRow]) -> list[Path]:
+    if not rows:
+        raise InputError("Name the pictures to align: files, folders or -d DATASET.")
+    paths = [resolve_path(row.key, table.parent) for row in rows]
+    for row, path in zip(rows, paths, strict=True):
+        if not path.exists():
+            raise InputError(
+                f"{table}, line {row.line}: there is no file {path}. "
+                "Name the pictures to align: files, folders or -d DATASET."
+            )
+    return paths
+
+
+def _originals(faces: Faces) -> list[Original]:
+    assert faces.names
+    count = len(faces.images)
+    groups = [""] * count if faces.groups is None else map(str, faces.groups)
+    paths = faces.images.paths if isinstance(faces.images, ImageFiles) else [None] * count
+    files = [path if isinstance(path, Path) else None for path in paths]
+    columns = zip(faces.names, map(str, faces.subjects), groups, files, strict=True)
+    return [Original(*each) for each in columns]
+
+
+def _click(
+    originals: Sequence[Original],
+    picture: Callable[[int], Array],
+    found: Sequence[EyeRow | None],
+    table: Path,
+    per_person: bool,
+) -> None:
+    from facebench.alignment.window import click_eyes
+
+    wanted: dict[str, int] = {}
+    for at, (each, row) in enumerate(zip(originals, found, strict=True)):
+        if row is None:
+            wanted.setdefault(each.subject if per_person else each.name, at)
+    if places := list(wanted.values()):
+        click_eyes(list(wanted), lambda step: picture(places[step]), EyeFile(table))
+
+
+def _usual_distances(
+    originals: Sequence[Original], found: Sequence[EyeRow | None]
+) -> dict[str, tuple[float, float]]:
+    pairs = {(each.subject, row) for each, row in zip(originals, found, strict=True) if row}
+    return {
+        person: usual_distances([row.eyes.apart for _, row in own])
+        for person, own in grouped(pairs, lambda pair: pair[0]).items()
+    }

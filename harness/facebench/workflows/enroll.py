@@ -1,0 +1,204 @@
+"""`facebench.enroll`: saving a face space with its people, and adding to it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facebench.contracts.datasets import Faces
+from facebench.contracts.parameters import Size
+from facebench.engine.loading import Loaded, load
+from facebench.errors import InputError, counted, listed, unknown
+from facebench.registry import Registry
+from facebench.spaces.answers import UNKNOWN
+from facebench.spaces.calibration import Calibration, calibrate
+from facebench.spaces.crops import Crops, is_blank
+from facebench.spaces.space import FaceSpace
+from facebench.spaces.storage import read_space, write_space
+from facebench.workflows.options import alternatives, parse_size
+from facebench.workflows.pictures import dataset_faces, faces_in, one_dataset, picture_of
+from facebench.workflows.spaces import (
+    ALL,
+    EIGENFACES,
+    chosen_images,
+    new_method,
+    open_space,
+    stored_method,
+)
+
+# On the course set it names three times as many people as eigenfaces, for as few strangers.
+DEFAULT_RECOGNIZER = "lbph"
+DEFAULT_FALSE_ACCEPTS = 0.05
+_LONGEST_DEFAULT_SIDE = 128
+_SIZES_SAMPLED = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolment:
+    space: FaceSpace
+    calibration: Calibration
+    saved: bool  # False if nothing was asked but to look
+    notes: list[str]
+
+    @property
+    def people(self) -> dict[str, int]:
+        """Everyone who is enrolled, with their number of images."""
+        crops = self.space.crops
+        labels = crops.labelled(np.flatnonzero(crops.enrolled))[1]
+        return dict(zip(crops.people, np.bincount(labels).tolist(), strict=True))
+
+
+def enroll(
+    space: str | Path,
+    pictures: Any = None,
+    *,
+    dataset: Any = None,
+    train: Any = None,
+    name: str | None = None,
+    name_from: str | None = None,
+    remove: Any = None,
+    recognizer: Any = None,
+    preprocess: Any = None,
+    size: Any = None,
+    learn_from: Any = None,
+    false_accepts: float | None = None,
+    plugin: Any = None,
+) -> Enrolment:
+    """Make the face space `space`, or add to it. The options are those of `facebench enroll`.
+
+    Every change fits and calibrates it afresh from all its crops, so the order of additions does
+    not matter. With nothing to change, it only tells who is enrolled.
+    """
+    path, registry = Path(space), Registry(alternatives(plugin))
+    if false_accepts is not None and not 0 < false_accepts < 1:
+        raise InputError(f"--false-accepts is a share between 0 and 1, not {false_accepts:g}.")
+    faces = _newcomers(registry, pictures, dataset, train, name, name_from)
+    changes = faces, remove or None, recognizer, preprocess, size, learn_from, false_accepts
+    if all(change is None for change in changes):
+        opened, calibration, notes = open_space(path, registry)
+        return Enrolment(opened, calibration, False, notes)
+
+    stamp, wanted = _stamp(path), parse_size(size)
+    if stamp is None and faces is not None:
+        _check_name(path)
+        usual = DEFAULT_RECOGNIZER if learn_from is None else EIGENFACES
+        method = new_method(registry, usual if recognizer is None else recognizer, preprocess)
+        crops, learns_from_gallery, rate = None, True, DEFAULT_FALSE_ACCEPTS
+        wanted = wanted or _usual_size(faces)
+    else:
+        stored = read_space(path)
+        method = stored_method(registry, stored, path, recognizer, preprocess)
+        crops = _without(stored.crops, alternatives(remove))
+        learns_from_gallery, rate = stored.learns_from_gallery, stored.calibration.false_accepts
+        if wanted not in (None, crops.size):
+            raise InputError(f"{path} holds its faces at {crops.size}. Leave out --size.")
+        wanted = crops.size
+
+    def loaded(source: Faces) -> Loaded:
+        return load(one_dataset(registry, source), wanted, [bool(method.recognizer.plugin.colour)])[
+            0
+        ]
+
+    parts, notes = [] if crops is None else [crops], []
+    if learn_from is not None:
+        parts = [replace(x[x.enrolled], trained=~x.enrolled[x.enrolled]) for x in parts]
+        learns_from_gallery = False
+    before = sum(int(part.enrolled.sum()) for part in parts)
+    if faces is not None:
+        data = loaded(faces)
+        chosen = chosen_images(registry, data, ALL if train is None else train)[0]
+        parts.append(_without_blanks(Crops.of(data, trained=learns_from_gallery)[chosen], notes))
+        notes += data.census.notes
+    offered = sum(int(part.enrolled.sum()) for part in parts)
+    if learn_from is not None:
+        parts.append(
+            Crops.of(loaded(dataset_faces(one_dataset(registry, learn_from))), enrolled=False)
+        )
+    crops = Crops.joined(parts).distinct()
+    if not crops.enrolled.any() or not crops.trained.any():
+        raise InputError(f"That would leave nobody in {path}, so nothing was written.")
+    if UNKNOWN in crops.people:
+        raise InputError(
+            f"Nobody can be enrolled as {UNKNOWN!r}, which is what strangers are called."
+        )
+    if faces is not None:
+        added = int(crops.enrolled.sum()) - before
+        copies = offered - before - added
+        again = f", and passed over {copies:,} that it already had" if copies else ""
+        notes.insert(0, f"Added {counted(added, 'image')}{again}.")
+
+    def unchanged() -> None:
+        if _stamp(path) != stamp:
+            raise InputError(f"{path} was changed meanwhile, and is kept. Run this again.")
+
+    fitted = FaceSpace(method, crops)
+    fitted.witness()  # A method that does not suit these faces stops here, before the long part.
+    calibration = calibrate(method, crops, false_accepts or rate)
+    write_space(path, fitted, calibration, learns_from_gallery, unchanged)
+    return Enrolment(fitted, calibration, True, notes)
+
+
+def _newcomers(
+    registry: Registry,
+    pictures: Any,
+    dataset: Any,
+    train: Any,
+    name: str | None,
+    name_from: str | None,
+) -> Faces | None:
+    paths = [Path(each) for each in alternatives(pictures)]
+    if paths and dataset is not None:
+        raise InputError("Give pictures or -d, not both.")
+    if train is not None and dataset is None:
+        raise InputError("--train chooses among the images of -d, which is not given.")
+    if name is not None and (name_from or not name.strip()):
+        raise InputError("Give either --name, with a name, or --name-from.")
+    if not paths:
+        if name or name_from:
+            raise InputError("--name and --name-from are for pictures, and none is given.")
+        return None if dataset is None else dataset_faces(one_dataset(registry, dataset))
+    if name is None:
+        return faces_in(paths, name_from)
+    faces = faces_in(paths, "folder")
+    return replace(faces, subjects=[name.strip()] * len(faces.images))
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Tells whether another process has replaced the file, whose people would then be lost."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _check_name(path: Path) -> None:
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"The first argument is the face space to make. Name it .npz, not {path}.")
+
+
+def _usual_size(faces: Faces) -> Size:
+    """The dataset's own, or else that of a middling crop, within a limit."""
+    if faces.size:
+        return Size(*faces.size)
+    sample = np.unique(np.linspace(0, len(faces.images) - 1, _SIZES_SAMPLED).astype(int))
+    sides = np.median([picture_of(faces, at).shape[1::-1] for at in sample.tolist()], axis=0)
+    return Size(
+        *(max(round(side), 1) for side in sides * min(1, _LONGEST_DEFAULT_SIDE / max(sides)))
+    )
+
+
+def _without(crops: Crops, people: list[str]) -> Crops:
+    for person in people:
+        if person not in crops.people:
+            raise unknown("person", person, crops.people)
+    return crops[~np.isin(crops.subjects, people)]
+
+
+def _without_blanks(crops: Crops, notes: list[str]) -> Crops:
+    blank = np.array([is_blank(pixels) for pixels in crops.pixels])
+    if lost := sorted(set(crops.subjects) - set(crops.subjects[~blank])):
+        raise InputError(f"Every picture of {listed(lost)} is blank: {listed(crops.names[blank])}.")
+    if blank.any():
+        notes.append(f"Passed over as blank ({blank.sum():,}): {listed(crops.names[blank], 3)}.")
+    return crops[~blank]
