@@ -61,10 +61,13 @@ def peaks(scores: Array, floor: float = -math.inf) -> tuple[Array, Array]:
 
 def intersections(boxes: Array, others: Array) -> Array:
     """(boxes, others): the area that each pair shares."""
-    a, b = boxes[:, None, :4], others[None, :, :4]
-    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    sides = np.maximum(ends - np.maximum(a[..., :2], b[..., :2]), 0)
-    return sides[..., 0] * sides[..., 1]
+
+    def shared(axis: int) -> Array:
+        a, b = boxes[:, axis, None], others[:, axis]
+        ends = np.minimum(a + boxes[:, axis + 2, None], b + others[:, axis + 2])
+        return np.maximum(ends - np.maximum(a, b), 0)
+
+    return shared(0) * shared(1)
 
 
 def overlaps(boxes: Array, others: Array) -> Array:

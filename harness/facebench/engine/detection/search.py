@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from facebench.contracts.arrays import Array, read_only
-from facebench.contracts.datasets import Faces
 from facebench.contracts.detectors import Finder, MapsHeat
-from facebench.engine.loading import _checked
+from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame
 from facebench.images import resize, to_colour, to_grey, to_unit
 from facebench.specs import Spec
@@ -121,15 +120,10 @@ class Search:
 def load_crops(faces: Spec) -> list[Array]:
     """The images of a dataset, each at its own size."""
     with _guard(faces, "load"):
-        loaded = faces.plugin.load()
-        if not isinstance(loaded, Faces):
-            raise InputError(f"--faces takes crops of faces, which {faces.label} does not hold.")
-        crops = [
-            _checked(np.asarray(image), f"{faces.label}: image {at}")
-            for at, image in enumerate(loaded.images, 1)
-        ]
-    if not crops:
-        raise InputError(f"{faces.label} holds no images.")
+        reading = Reading(faces)
+        crops = [image for _, image, _ in reading]
+    if reading.unreadable:
+        raise InputError(next(iter(reading.unreadable.values())))
     return crops
 
 
