@@ -9,6 +9,8 @@ def facebench_datasets() -> dict[str, str]:
         "course": f"{__name__}.course:Course",
         "deck": f"{__name__}.deck:Deck",
         "dome": f"{__name__}.dome:Dome",
+        "folder": f"{__name__}.folder:Folder",
+        "mat": f"{__name__}.mat:Mat",
         "scenes": f"{__name__}.scenes:SceneFiles",
         "yaleb": f"{__name__}.yaleb:YaleB",
     }

@@ -1,28 +1,32 @@
 """Finding the files of a named dataset."""
 
-import os
 from pathlib import Path
 
 from facebench import InputError
 from facebench.files import data_folder, natural_key
+from facebench.folders import ARCHIVE_SUFFIXES, MATRIX_SUFFIXES, Folder, is_clutter
 
 
-def locate(name: str, path: Path | None, source: str) -> Path:
-    """The dataset's folder, or an error that says where it was looked for and how to get it."""
-    folder = path or data_folder() / name
-    if not folder.exists():
+def locate(name: str, path: Path | None, published: bool = True) -> Path:
+    """The dataset's folder or file, or an error that says how to get it.
+
+    A folder with no sub-folder, and one archive or matrix file, stands for that file.
+    """
+    place = path or data_folder() / name
+    if not place.exists():
+        fetch = f"Download it with `facebench data fetch {name}`, or install" * published
         raise InputError(
-            f"The dataset {name} is not at {folder}. {source} Put it there, set FACEBENCH_DATA "
-            f"to the folder that holds '{name}', or write {name}:path=FOLDER."
+            f"The dataset {name} is not at {place}. {fetch or 'Install'} your own copy with "
+            f"`facebench data add {name} PATH`. To read a copy in place, write {name}:path=PATH."
         )
-    return folder
+    if place.is_dir():
+        entries = [entry for entry in place.iterdir() if not is_clutter(entry.name)]
+        packed = [x for x in entries if x.name.lower().endswith(ARCHIVE_SUFFIXES + MATRIX_SUFFIXES)]
+        if len(packed) == 1 and not any(entry.is_dir() for entry in entries):
+            return packed[0]
+    return place
 
 
 def files_under(folder: Path) -> list[str]:
     """Relative names, with forward slashes, in natural order. Hidden files are passed over."""
-    names = []
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        names += [(prefix + name).removeprefix("./") for name in files if name[0] != "."]
-    return sorted(names, key=natural_key)
+    return sorted(Folder(folder).names, key=natural_key)

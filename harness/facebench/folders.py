@@ -2,7 +2,6 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ PICTURE_SUFFIXES = frozenset(
     "pgm png pnm ppm psd ras sgi tga tif tiff webp".split()
 )
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
+MATRIX_SUFFIXES = (".mat", ".npz")
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})
 
 
@@ -61,13 +61,13 @@ class Source(ABC):
     def image(self, name: str, strict: bool = True) -> NDArray[Any]:
         return decode(self.read(name), f"{self.path}{os.sep}{name}", strict)
 
-    def pictures(self, among: Iterable[str] | None = None) -> list[str]:
+    def pictures(self) -> list[str]:
         """In natural order, the files that are named or begin like pictures, or are their kin.
 
         A damaged `s02.sad` is kin to the picture `s01.sad`: it has its suffix, and is not text.
         """
         found, unknown = [], []
-        for name in self.names if among is None else among:
+        for name in self.names:
             if suffix(name) in PICTURE_SUFFIXES or format_of(
                 head := self.read(name, SIGNATURE_BYTES)
             ):

@@ -1,0 +1,90 @@
+"""Your own pictures, in a folder or an archive."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from facebench import Dataset, Faces, InputError, limits, parameter
+from facebench.files import natural_key
+from facebench.folders import MATRIX_SUFFIXES, Source, open_source
+from facebench.images import ImageFiles
+from facebench_datasets.folder.naming import Pattern, Shot, by_subfolder
+from facebench_datasets.notes import passed_over
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Folder(Dataset):
+    """Your pictures: a sub-folder a person, or named by a pattern or a manifest."""
+
+    path: Path = parameter(help="a folder, a zip or tar archive, or a CSV manifest")
+    pattern: str | None = parameter(None, "as in subset{group}/person{subject}_{shot}.png")
+    manifest: Path | None = parameter(None, "a CSV of path, subject and perhaps group")
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.pattern, self.manifest, self._is_manifest()))) > 1:
+            raise ValueError("give a pattern or one manifest, not both")
+        if self.pattern:
+            Pattern(self.pattern)
+
+    def load(self) -> Faces:
+        path = Path(self.path)
+        if path.suffix.lower() in MATRIX_SUFFIXES:
+            raise InputError(f"{path} is a matrix file. Read it with mat:path={path}")
+        if self._is_manifest():
+            from facebench_datasets.folder.manifest import beside
+
+            source, shots = beside(path)
+            notes = []
+        else:
+            source = open_source(path)
+            shots, notes = self._within(source)
+        limits.within(len(shots), limits.MOST_IMAGES, "images", path)
+        names = [shot.name for shot in shots]
+        grouped = any(shot.group for shot in shots)
+        return Faces(
+            images=ImageFiles(names, source.image),
+            subjects=_spelt_one_way([shot.subject for shot in shots], "person", path),
+            groups=_spelt_one_way([x.group for x in shots], "group", path) if grouped else None,
+            names=[Path(name).name if Path(name).is_absolute() else name for name in names],
+            title=path.resolve().name,
+            notes=notes,
+        )
+
+    def _is_manifest(self) -> bool:
+        return Path(self.path).suffix.lower() in _MANIFEST_SUFFIXES and not Path(self.path).is_dir()
+
+    def _within(self, source: Source) -> tuple[list[Shot], list[str]]:
+        pictures = source.pictures()
+        if not pictures:
+            raise InputError(f"{source.path} holds no pictures.")
+        if self.manifest:
+            from facebench_datasets.folder.manifest import within
+
+            shots, reason = within(Path(self.manifest), source), "not in the manifest"
+        elif self.pattern:
+            shots, reason = Pattern(self.pattern).shots(source, pictures), "unlike the pattern"
+        else:
+            shots, reason = by_subfolder(pictures, source.path), ""
+        used = {shot.name for shot in shots}
+        others = [*set(source.names) - set(pictures) - used, *source.clutter]
+        return shots, [
+            *passed_over(set(pictures) - used, "picture", reason),
+            *passed_over(others, "file", "hidden, or no picture"),
+        ]
+
+
+def _spelt_one_way(labels: Sequence[str], what: str, place: Path) -> list[str]:
+    """Refuse `Ada` beside `ada`, or `7` beside `07`: they may be one person, or two."""
+    # macOS stores an accent as a character of its own.
+    labels = [unicodedata.normalize("NFC", label) for label in labels]
+    spellings: dict[object, str] = {}
+    for label in dict.fromkeys(labels):
+        if (first := spellings.setdefault(tuple(natural_key(label)[0]), label)) != label:
+            raise InputError(
+                f"{place} has a {what} {first!r} and a {what} {label!r}. "
+                "If they are one, spell them alike; if not, rename one."
+            )
+    return labels
