@@ -1,15 +1,21 @@
 """A plugin-based evaluation harness for face recognition."""
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# Code that changed on disk after this moment may differ from the code in memory.
+IMPORTED_AT = time.time()
 
 if TYPE_CHECKING:
     from facebench.contracts.arrays import Array as Array
     from facebench.contracts.datasets import Dataset as Dataset
     from facebench.contracts.datasets import Faces as Faces
     from facebench.contracts.detectors import Detector as Detector
+    from facebench.contracts.detectors import Finder as Finder
+    from facebench.contracts.detectors import Scenes as Scenes
     from facebench.contracts.draws import Draws as Draws
     from facebench.contracts.embedding import Embedder as Embedder
     from facebench.contracts.embedding import Projection as Projection
@@ -29,6 +35,7 @@ if TYPE_CHECKING:
     from facebench.errors import Skip as Skip
     from facebench.hookspecs import hookimpl as hookimpl
     from facebench.results.base import Results as Results
+    from facebench.workflows.conformance import assert_conforms as assert_conforms
     from facebench.workflows.detect import detect as detect
     from facebench.workflows.run import run as run
     from facebench.workflows.verify import verify as verify
@@ -37,7 +44,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "contracts.arrays": "Array",
     "contracts.datasets": "Dataset Faces",
-    "contracts.detectors": "Detector",
+    "contracts.detectors": "Detector Finder Scenes",
     "contracts.draws": "Draws",
     "contracts.embedding": "Embedder Projection",
     "contracts.exporters": "Exporter",
@@ -48,6 +55,7 @@ _EXPORTS = {
     "errors": "InputError Skip",
     "hookspecs": "hookimpl",
     "results.base": "Results",
+    "workflows.conformance": "assert_conforms",
     "workflows.detect": "detect",
     "workflows.run": "run",
     "workflows.verify": "verify",

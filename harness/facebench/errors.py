@@ -1,7 +1,11 @@
 """The three ways in which work can stop: bad input, a skip, and a plugin's failure."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+
+# Told of each (plugin, stage) as it begins, so that a worker's crash can be laid at its door.
+stage_listeners: list[Callable[[str, str], None]] = []
 
 
 class InputError(ValueError):
@@ -18,12 +22,21 @@ class PluginError(Exception):
 
 @contextmanager
 def blame(plugin: str, stage: str) -> Iterator[None]:
-    """Turn whatever goes wrong in a plugin's code into a `PluginError` that names it."""
+    """Turn whatever goes wrong in a plugin's code into a `PluginError` that names it.
+
+    What the plugin prints goes to stderr, where it cannot spoil a table.
+    """
+    for listener in stage_listeners:
+        listener(plugin, stage)
     try:
-        yield
+        with redirect_stdout(sys.stderr):
+            yield
     except (Skip, InputError, PluginError):
         raise
     except (Exception, SystemExit) as error:
+        import logging
+
+        logging.getLogger("facebench").debug("%s failed in %s", plugin, stage, exc_info=True)
         raise PluginError(f"{plugin} failed in {stage}: {describe(error)}") from error
 
 

@@ -3,7 +3,9 @@
 import dataclasses
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -13,12 +15,15 @@ import pluggy
 
 from facebench.errors import InputError, describe, unknown
 from facebench.hookspecs import Hooks
-from facebench.plugin_files import load_file
+from facebench.plugin_files import load_files
+from facebench.tracing import watching
 
-# Each kind of plugin, and the method that tells its classes from others.
+BUILT_IN = "built-in"
+
+# Each kind of plugin, and an attribute that tells its classes from others.
 KINDS = {
     "dataset": "load",
-    "recognizer": "fit",
+    "recognizer": "gram_only",
     "preprocessor": "apply",
     "perturbation": "apply",
     "protocol": "folds",
@@ -37,9 +42,10 @@ class Entry:
     def load(self) -> type:
         """The plugin's class. Deferred targets are imported only here."""
         try:
-            found = (
-                pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
-            )
+            found = self.target
+            if isinstance(found, str):
+                with importing(self.source):
+                    found = pkgutil.resolve_name(found)
             if not (isinstance(found, type) and hasattr(found, KINDS[self.kind])):
                 raise TypeError(f"it must be a subclass of facebench.{self.kind.title()}")
             if inspect.get_annotations(found) and "__dataclass_fields__" not in vars(found):
@@ -63,11 +69,9 @@ class Registry:
         self._entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
         for point in entry_points(group="facebench"):
             package = point.dist.name if point.dist else point.value
-            self._add("built-in" if package == "facebench" else package, point.load)
-        for file in self.files:
-            if not file.is_file():
-                raise InputError(f"The plugin file {file} does not exist.")
-            for entry in self._add(str(file), partial(load_file, file)):
+            self._add(BUILT_IN if package == "facebench" else package, point.load)
+        for file, module in load_files(self.files).items():
+            for entry in self._add(str(file), partial(_unless_failed, module)):
                 self.find(entry.kind, entry.name)  # Refuse a clash at once.
 
     def entries(self, kind: str) -> list[Entry]:
@@ -76,9 +80,7 @@ class Registry:
     def find(self, kind: str, name: str) -> Entry:
         rivals = self._entries[kind].get(name)
         if not rivals:
-            error = unknown(kind, name, self._entries[kind])
-            failures = [f"{source} failed to load: {why}" for source, why in self.broken.items()]
-            raise InputError("\n".join([str(error), *failures]))
+            raise self.explained(unknown(kind, name, self._entries[kind]))
         if len(rivals) > 1:
             raise InputError(
                 f"The {kind} {name!r} is offered by both {rivals[0].source} and "
@@ -86,15 +88,21 @@ class Registry:
             )
         return rivals[0]
 
-    def name_of(self, kind: str, plugin: type) -> str:
-        """The name that a class is registered under, or else its own."""
+    def explained(self, missing: InputError) -> InputError:
+        """The error for a missing name, with the broken sources that may have held it."""
+        failures = [f"{source} failed to load: {why}" for source, why in self.broken.items()]
+        return InputError("\n".join([str(missing), *failures]))
+
+    def entry_of(self, kind: str, plugin: type) -> Entry:
+        """The entry that a class is registered under, or else one made for it."""
         path = f"{plugin.__module__}:{plugin.__qualname__}"
-        names = (entry.name for entry in self.entries(kind) if entry.target in (plugin, path))
-        return next(names, plugin.__name__)
+        known = (entry for entry in self.entries(kind) if entry.target in (plugin, path))
+        return next(known, Entry(kind, plugin.__name__, plugin, "Python"))
 
     def _add(self, source: str, load: Callable[[], object]) -> list[Entry]:
         try:
-            entries = _offered(load(), source)
+            with importing(source):
+                entries = _offered(load(), source)
         except (Exception, SystemExit) as error:
             self.broken[source] = describe(error)
             return []
@@ -103,6 +111,19 @@ class Registry:
             if not any(rival.target == entry.target for rival in rivals):
                 rivals.append(entry)
         return entries
+
+
+def _unless_failed(module: object) -> object:
+    if isinstance(module, BaseException):
+        raise module
+    return module
+
+
+@contextmanager
+def importing(source: str) -> Iterator[None]:
+    """For a plugin's set-up: it prints to stderr, and the files that it reads are noted."""
+    with redirect_stdout(sys.stderr), watching({source} - {BUILT_IN}):
+        yield
 
 
 def _offered(module: object, source: str) -> list[Entry]:

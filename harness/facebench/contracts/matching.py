@@ -12,6 +12,17 @@ from facebench.contracts.recognizers import Matches
 Pairwise = Callable[[Array, Array], Array]
 
 
+def features_of(embed: Callable[[Array], Array], images: Array) -> Array:
+    """One row of features for each image, checked."""
+    features = np.asarray(embed(images))
+    if features.ndim == 0 or len(features) != len(images) or not features.size:
+        raise ValueError(
+            f"embed() must give one row of features for each of the {len(images)} images, "
+            f"not shape {features.shape}"
+        )
+    return linalg.flatten(features)
+
+
 class NearestGallery:
     """Enrolled feature vectors. `metric` is "l2", "mse", "cosine", or a `Pairwise` function."""
 
@@ -57,13 +68,7 @@ class NearestGallery:
         return Matches(distances, lambda people: self._nearest_images(costs, people))
 
     def _features_of(self, images: Array) -> Array:
-        features = np.asarray(self._embed(images))
-        if features.ndim == 0 or len(features) != len(images) or not features.size:
-            raise ValueError(
-                f"embed() must give one row of features for each of the {len(images)} images, "
-                f"not shape {features.shape}"
-            )
-        features = linalg.flatten(features)
+        features = features_of(self._embed, images)
         if callable(self._metric):
             return features
         if self._metric == "cosine":

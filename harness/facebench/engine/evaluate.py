@@ -9,9 +9,9 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.engine.feed import Feed
 from facebench.engine.fitting import STOPS, enroll_all
-from facebench.engine.inputs import Coordinates, Pixels, Request
+from facebench.engine.inputs import Coordinates, Embeddings, Pixels, Request
 from facebench.engine.outcomes import Outcome, merged, stopped
-from facebench.engine.plan import Item, Task
+from facebench.engine.tasks import Item, Task
 from facebench.linalg import blocks
 from facebench.results.identification import Round
 from facebench.results.matrix import grouped
@@ -55,12 +55,15 @@ def _outcomes(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
 
 def _inputs(task: Task, feed: Feed) -> Pixels:
     pixels = Pixels(feed)
-    if all(item.recognizer.plugin.gram_only for item in task.items):
-        used = np.zeros(len(task.split.census), bool)
-        for each in task.split.rounds:
-            used[each.fold.train] = used[each.fold.enrolled] = True
-        if pixels.worth_a_span(known := np.flatnonzero(used)):
-            return Coordinates(feed, known)
+    used = np.zeros(len(task.split.census), bool)
+    for each in task.split.rounds:
+        used[each.fold.train] = used[each.fold.enrolled] = True
+    known, recognizer = np.flatnonzero(used), task.items[0].recognizer
+    if recognizer.plugin.gram_only:
+        return Coordinates(feed, known) if pixels.worth_a_span(known) else pixels
+    alone = all(item.recognizer is recognizer for item in task.items)
+    if len(task.split.rounds) > 1 and alone and Embeddings.suit(recognizer.plugin):
+        return Embeddings(feed, known, recognizer)
     return pixels
 
 

@@ -3,6 +3,7 @@
 import typing
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,13 +83,14 @@ def enroll_all(
     else:
         train = enrolled if fold.gallery is None else inputs.known(fold.train)
         models = _fit_all(recognizers, train, _renumbered(census.labels[fold.train])[1])
+        del train
     ready: dict[Spec, Enrolled | Exception] = {}
     for spec, model in models.items():
         try:
             if isinstance(model, Exception):
                 raise model
             with blame(spec.label, "enroll"):
-                gallery = model.enroll(enrolled, labels)
+                gallery = inputs.model(model).enroll(enrolled, labels)
             ready[spec] = Enrolled(spec.label, gallery, fold.enrolled, people, census)
         except STOPS as error:
             ready[spec] = error
@@ -111,8 +113,9 @@ def _fit_all(specs: Sequence[Spec], images: Array, labels: Array) -> dict[Spec, 
                 continue
         for spec in family:
             try:
+                # A copy, so that state which a plugin keeps on itself cannot reach the next fold.
                 with blame(spec.label, "fit"):
-                    models[spec] = spec.plugin.fit(images, labels)
+                    models[spec] = copy(spec.plugin).fit(images, labels)
                     if not hasattr(models[spec], "enroll"):
                         raise TypeError("fit() must return a model, which has an enroll() method")
             except STOPS as error:

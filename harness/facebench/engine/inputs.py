@@ -1,4 +1,4 @@
-"""What recognizers are handed: pixels, or short coordinates with the same inner products."""
+"""What recognizers are handed: pixels, or something shorter that gives the same distances."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,13 @@ import numpy as np
 
 from facebench import linalg
 from facebench.contracts.arrays import Array, read_only
+from facebench.contracts.embedding import Embedder
+from facebench.contracts.matching import features_of
+from facebench.contracts.recognizers import Model
 from facebench.engine.feed import Feed
+from facebench.errors import blame
 from facebench.images import to_unit
-from facebench.specs import Chain
+from facebench.specs import Chain, Spec
 
 _BATCH_IMAGES = 512
 _BATCH_VALUES = 1 << 24
@@ -38,6 +42,10 @@ class Pixels:
     def probes(self, requests: Iterable[Request]) -> Iterator[Array]:
         """A batch for each request."""
         return (read_only(to_unit(self._made(request))) for request in requests)
+
+    def model(self, fitted: Model) -> Model:
+        """What to enroll these inputs with."""
+        return fitted
 
     def worth_a_span(self, known: Array) -> bool:
         return len(known) <= min(_MOST_IMAGES_IN_SPAN, self.values_per_image // 2)
@@ -91,3 +99,43 @@ class Coordinates(Pixels):
         outside = linalg.root(energies - linalg.energies(inside), energies)
         ends = np.cumsum([len(each.images) for each in requests])
         return np.split(read_only(np.column_stack([inside, outside])[:, None]), ends[:-1])
+
+
+class Embeddings(Pixels):
+    """The features of an embedder that learns nothing, computed once for all folds."""
+
+    def __init__(self, feed: Feed, known: Array, embedder: Spec) -> None:
+        super().__init__(feed)
+        self._embedder, self._images = embedder, known
+        batches = (
+            Pixels.known(self, known[part]) for part in linalg.blocks(len(known), self.batch_size)
+        )
+        self._known = np.concatenate([self._embedded(batch) for batch in batches])
+
+    @staticmethod
+    def suit(plugin: object) -> bool:
+        return (
+            isinstance(plugin, Embedder)
+            and not plugin.learns
+            and type(plugin).enroll is Embedder.enroll
+        )
+
+    def known(self, images: Array) -> Array:
+        return read_only(self._known[np.searchsorted(self._images, images)])
+
+    def probes(self, requests: Iterable[Request]) -> Iterator[Array]:
+        return map(self._embedded, super().probes(requests))
+
+    def model(self, fitted: Model) -> Model:
+        matcher = _Unchanged()
+        matcher.metric = self._embedder.plugin.metric
+        return matcher
+
+    def _embedded(self, batch: Array) -> Array:
+        with blame(self._embedder.label, "embed"):
+            return features_of(self._embedder.plugin.embed, batch)
+
+
+class _Unchanged(Embedder):
+    def embed(self, images: Array) -> Array:
+        return images

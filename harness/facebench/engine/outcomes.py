@@ -18,6 +18,7 @@ class Outcome:
     seconds: float | None = None
     status: Status = "ok"
     reason: str = ""
+    code: str = ""  # the fingerprint of the plugins that ran; empty if it must not be cached
 
 
 def stopped(error: Exception) -> Outcome:
@@ -37,4 +38,8 @@ def merged(parts: Sequence[Outcome]) -> Outcome:
     trials = records.view(TRIAL)
     order = np.lexsort((trials["image"], trials["fold"], trials["repeat"]))
     scores = [part.scores for part in parts if part.scores is not None]
-    return Outcome(records[order].view(TRIAL), np.concatenate(scores)[order] if scores else None)
+    return Outcome(
+        records[order].view(TRIAL),
+        np.concatenate(scores)[order] if scores else None,
+        code=parts[0].code if len({part.code for part in parts}) == 1 else "",
+    )

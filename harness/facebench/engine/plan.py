@@ -1,16 +1,17 @@
-"""From the options of a run to its cells, and to the tasks that share work between them."""
+"""From the options of a run to its cells."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from facebench.contracts.parameters import Size
-from facebench.contracts.recognizers import FitsMany
+from facebench.contracts.protocols import Census, Training
 from facebench.engine.loading import Loaded, load
 from facebench.engine.splits import make_split, trainings
-from facebench.errors import InputError
+from facebench.errors import InputError, PluginError
 from facebench.results.identification import Split
-from facebench.results.matrix import grouped
 from facebench.specs import Chain, Spec, chain_label
 
 MOST_CELLS = 100_000
@@ -42,29 +43,12 @@ class PlannedCell:
     preprocess: Chain
     perturb: Chain
     recognizer: Spec
+    failure: str = ""  # if the dataset's or the protocol's plugin failed
 
-
-@dataclass(frozen=True)
-class Item:
-    """A cell within a task."""
-
-    cell: int  # its place in the plan
-    recognizer: Spec
-    perturb: Chain
-
-
-@dataclass(frozen=True)
-class Task:
-    """Cells that are evaluated together. It names its pixels, and so is cheap to send."""
-
-    items: tuple[Item, ...]
-    pixels: str
-    split: Split
-    preprocess: Chain
-    seed: int
-    keep_scores: bool
-    timed: bool
-    share: tuple[int, int] = (0, 1)  # which of how many parts of the folds or probes to do
+    @property
+    def specs(self) -> tuple[Spec, ...]:
+        """The plugins that the cell passes through, in order."""
+        return (*self.perturb, *self.preprocess, self.recognizer)
 
 
 def plan_cells(experiment: Experiment) -> list[PlannedCell]:
@@ -76,58 +60,53 @@ def plan_cells(experiment: Experiment) -> list[PlannedCell]:
 
 
 def _cells(experiment: Experiment) -> Iterator[PlannedCell]:
+    for setting, forms, split, failure in _settings(experiment):
+        for preprocess, perturb, recognizer in itertools.product(
+            experiment.preprocess, experiment.perturb, experiment.recognizers
+        ):
+            labels = setting | {
+                "preprocess": chain_label(preprocess),
+                "perturb": chain_label(perturb),
+                "recognizer": recognizer.label,
+            }
+            data = forms[bool(recognizer.plugin.colour)]
+            yield PlannedCell(labels, data, split, preprocess, perturb, recognizer, failure)
+
+
+def _settings(
+    experiment: Experiment,
+) -> Iterator[tuple[dict[str, str], dict[bool, Loaded], Split, str]]:
+    """Each set of probes: its labels, its pixels in grey or colour, its split, and any failure."""
     colours = sorted({bool(spec.plugin.colour) for spec in experiment.recognizers})
+    drawn = experiment.test, experiment.seed, experiment.repeats
     for dataset, size in itertools.product(experiment.datasets, experiment.sizes):
-        forms = dict(zip(colours, load(dataset, size, colours), strict=True))
+        unloaded = ""
+        try:
+            forms = dict(zip(colours, load(dataset, size, colours), strict=True))
+        except PluginError as error:
+            forms, unloaded = dict.fromkeys(colours, _no_images(dataset)), str(error)
         data = forms[colours[0]]
         for protocol, train in itertools.product(experiment.protocols, experiment.trains):
-            for label, training in trainings(train, data, protocol):
-                split = make_split(
-                    data.census,
-                    protocol,
-                    training,
-                    experiment.test,
-                    experiment.seed,
-                    experiment.repeats,
-                )
-                for preprocess, perturb, recognizer in itertools.product(
-                    experiment.preprocess, experiment.perturb, experiment.recognizers
-                ):
-                    labels = {
-                        "dataset": dataset.label,
-                        "size": data.census.size,
-                        "protocol": protocol.label,
-                        "train": label,
-                        "preprocess": chain_label(preprocess),
-                        "perturb": chain_label(perturb),
-                        "recognizer": recognizer.label,
-                    }
-                    form = forms[bool(recognizer.plugin.colour)]
-                    yield PlannedCell(labels, form, split, preprocess, perturb, recognizer)
+            chosen = [(train or "", Training())] if unloaded else trainings(train, data, protocol)
+            for label, training in chosen:
+                split, failure = Split(data.census, (), "nothing", ()), unloaded
+                try:
+                    split = (
+                        split if unloaded else make_split(data.census, protocol, training, *drawn)
+                    )
+                except PluginError as error:
+                    failure = str(error)
+                labels = {
+                    "dataset": dataset.label,
+                    "size": data.census.size,
+                    "protocol": protocol.label,
+                    "train": label,
+                }
+                yield labels, forms, split, failure
 
 
-def plan_tasks(cells: dict[int, PlannedCell], experiment: Experiment) -> list[Task]:
-    """Put cells together where they can share a Gram matrix, a fit or a draw of noise."""
-
-    def shared_work(index: int) -> tuple[object, ...]:
-        cell = cells[index]
-        plugin = cell.recognizer.plugin
-        family = type(plugin) if isinstance(plugin, FitsMany) else cell.recognizer
-        together = index if experiment.timed else "gram" if plugin.gram_only else family
-        return cell.data, cell.split, cell.preprocess, together
-
-    tasks = []
-    for members in grouped(cells, shared_work).values():
-        first = cells[members[0]]
-        tasks.append(
-            Task(
-                tuple(Item(at, cells[at].recognizer, cells[at].perturb) for at in members),
-                first.data.key,
-                first.split,
-                first.preprocess,
-                experiment.seed,
-                experiment.keep_scores,
-                experiment.timed,
-            )
-        )
-    return tasks
+def _no_images(dataset: Spec) -> Loaded:
+    """Stands in for a dataset whose plugin failed, so that its cells still have their rows."""
+    none = np.zeros(0, np.int32)
+    census = Census((), none, (), none, (), none, size="0x0", title=dataset.label)
+    return Loaded(census, np.zeros((0, 0, 0), np.uint8), None)

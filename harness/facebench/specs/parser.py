@@ -4,12 +4,13 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from facebench.contracts.parameters import Parameter, parameters_of, settings_of
 from facebench.errors import InputError, describe, unknown
-from facebench.registry import KINDS, Entry, Registry
+from facebench.registry import BUILT_IN, KINDS, Entry, Registry, importing
 from facebench.specs.values import MOST_VALUES, alternatives, as_text, is_plain, is_text
 
 
@@ -20,6 +21,7 @@ class Spec:
     name: str
     label: str  # the name and the keys that were typed
     plugin: Any
+    source: str = ""  # the package or file of its code; empty for an object, which is not cached
 
     def settings(self) -> dict[str, Any]:
         """The name and every parameter, defaults included, as JSON can hold them."""
@@ -71,7 +73,7 @@ def _distinct(chains: list[Chain]) -> list[Chain]:
         twins.append(chain)
         if len(twins) > 1:
             last = chain[-1]
-            chain = (*chain[:-1], Spec(last.name, f"{last.label} #{len(twins)}", last.plugin))
+            chain = (*chain[:-1], replace(last, label=f"{last.label} #{len(twins)}"))
         kept.append(chain)
     return kept
 
@@ -94,9 +96,10 @@ def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
     steps, rest = [], item.strip()
     while rest:
         name = re.split("[:/]", rest, maxsplit=1)[0]
-        plugin = registry.find(kind, name).load()
-        typed, rest = _read_settings(name, rest[len(name) :], parameters_of(plugin))
-        steps.append(_expand(name, plugin, typed))
+        entry = registry.find(kind, name)
+        plugin = entry.load()
+        typed, rest = _read_settings(name, rest[len(name) :], _declared(name, plugin))
+        steps.append(_expand(entry, plugin, typed))
     return _product(steps, item)
 
 
@@ -131,8 +134,15 @@ def _read_settings(
     return typed, text[1:]
 
 
-def _expand(name: str, plugin: type, typed: dict[str, str]) -> list[Spec]:
-    declared = parameters_of(plugin)
+def _declared(name: str, plugin: type) -> dict[str, Parameter]:
+    try:
+        return parameters_of(plugin)
+    except Exception as error:
+        raise InputError(f"The parameters of {name} cannot be read: {describe(error)}") from error
+
+
+def _expand(entry: Entry, plugin: type, typed: dict[str, str]) -> list[Spec]:
+    name, declared = entry.name, parameters_of(plugin)
     for key, item in declared.items():
         if item.required and key not in typed:
             raise InputError(f"{name} needs {key}=, as in {name}:{key}=... ({item.help or key}).")
@@ -147,7 +157,8 @@ def _expand(name: str, plugin: type, typed: dict[str, str]) -> list[Spec]:
         chosen = dict(zip(typed, choice, strict=True))
         label = _label(name, {key: text for key, (text, _) in chosen.items()})
         values = {declared[key].field: value for key, (_, value) in chosen.items()}
-        specs.append(Spec(name, label, _configured(label, plugin, values)))
+        with importing(entry.source):
+            specs.append(Spec(name, label, _configured(label, plugin, values), entry.source))
     return specs
 
 
@@ -167,12 +178,19 @@ def _configured(label: str, plugin: Any, values: dict[str, Any]) -> Any:
 def _from_object(registry: Registry, kind: str, given: Any) -> Spec:
     plugin = given if isinstance(given, type) else type(given)
     if not hasattr(plugin, KINDS[kind]):
+        # An adapter's class says which foreign objects it takes as its first parameter.
+        for entry in registry.entries(kind):
+            with suppress(InputError):
+                adapter: Any = entry.load()
+                if hasattr(adapter, "adapts") and adapter.adapts(given):
+                    return _from_object(registry, kind, adapter(given))
         raise InputError(
             f"A {kind} is a spec or a facebench.{kind.title()}, not {plugin.__name__}."
         )
-    name = registry.name_of(kind, plugin)
+    entry = registry.entry_of(kind, plugin)
+    name = entry.name
     if given is plugin:
-        Entry(kind, name, plugin, "Python").load()
+        entry.load()
     instance = _configured(name, given, {})
     declared = parameters_of(plugin)
     changed = {
@@ -180,7 +198,7 @@ def _from_object(registry: Registry, kind: str, given: Any) -> Spec:
         for key, value in settings_of(instance).items()
         if not is_plain(value) or value != declared[key].default
     }
-    return Spec(name, _label(name, changed), instance)
+    return Spec(name, _label(name, changed), instance, BUILT_IN if entry.source == BUILT_IN else "")
 
 
 def _label(name: str, texts: dict[str, str]) -> str:

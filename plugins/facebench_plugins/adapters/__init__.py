@@ -5,4 +5,7 @@ import facebench
 
 @facebench.hookimpl
 def facebench_recognizers() -> dict[str, str]:
-    return {}
+    return {
+        "onnx": f"{__name__}.network:Onnx",
+        "sklearn": f"{__name__}.estimator:Sklearn",
+    }

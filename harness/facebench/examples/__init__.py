@@ -1,0 +1,1 @@
+"""A working plugin of each kind. `facebench plugin new` starts from these."""

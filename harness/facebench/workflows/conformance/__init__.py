@@ -1,0 +1,110 @@
+"""`facebench plugin check`: does a plugin keep its contract?"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import facebench
+from facebench.contracts.parameters import parameters_of
+from facebench.errors import InputError, PluginError, Skip, blame, unknown
+from facebench.registry import BUILT_IN, KINDS, Entry, Registry
+from facebench.results.base import Status
+from facebench.specs import Spec, resolve
+from facebench.workflows.conformance import others, recognizers, steps
+
+_CHECKS: dict[str, Callable[[Spec], None]] = {
+    "dataset": others.check_dataset,
+    "recognizer": recognizers.check_recognizer,
+    "preprocessor": steps.check_preprocessor,
+    "perturbation": steps.check_perturbation,
+    "protocol": others.check_protocol,
+    "detector": others.check_detector,
+    "exporter": others.check_exporter,
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    label: str
+    status: Status
+    advice: str = ""
+
+
+def assert_conforms(given: Any, plugin: Sequence[str | Path] = ()) -> None:
+    """For an author's tests: check a spec, a class or an object. `plugin` names plugin files.
+
+    Raises AssertionError, saying what to change, also if the plugin could not be tried.
+    """
+    for verdict in check_plugins([given], plugin):
+        if verdict.status != "ok":
+            raise AssertionError(f"{verdict.kind} {verdict.label}: {verdict.advice}")
+
+
+def check_plugins(given: Sequence[Any], files: Sequence[str | Path] = ()) -> Iterator[Verdict]:
+    """Check specs, objects and `.py` files. With none, all that `files` or else anyone offers."""
+    paths = [x for x in given if isinstance(x, str | Path) and _is_file(str(x))]
+    named = [item for item in given if not any(item is path for path in paths)]
+    registry = Registry([*files, *paths])
+    for item in named:
+        for kind in _kinds_of(item, registry):
+            for spec in resolve(registry, kind, [item]):
+                yield _verdict(kind, spec)
+    if named and not paths:
+        return
+    sources = {str(file) for file in registry.files}
+    for source, error in registry.broken.items():
+        if source in sources or not sources:
+            yield Verdict("source", source, "failed", error)
+    entries = [e for k in KINDS for e in registry.entries(k) if e.source in sources or not sources]
+    for source in sources - {entry.source for entry in entries} - set(registry.broken):
+        advice = "It offers nothing. Add a @facebench.hookimpl function that returns {name: class}."
+        yield Verdict("source", source, "failed", advice)
+    for entry in entries:
+        yield _verdict_on_defaults(registry, entry)
+
+
+def _is_file(text: str) -> bool:
+    return text.endswith(".py") and "=" not in text
+
+
+def _kinds_of(item: Any, registry: Registry) -> list[str]:
+    if isinstance(item, str):
+        names = {kind: [entry.name for entry in registry.entries(kind)] for kind in KINDS}
+        name = item.partition(":")[0]
+        if kinds := [kind for kind in KINDS if name in names[kind]]:
+            return kinds
+        raise registry.explained(unknown("plugin", name, sum(names.values(), [])))  # noqa: RUF017
+    plugin = item if isinstance(item, type) else type(item)
+    if kinds := [kind for kind in KINDS if issubclass(plugin, getattr(facebench, kind.title()))]:
+        return kinds
+    raise InputError(f"{plugin.__name__} must subclass facebench.Recognizer or one of its kin.")
+
+
+def _verdict_on_defaults(registry: Registry, entry: Entry) -> Verdict:
+    try:
+        for key, parameter in parameters_of(entry.load()).items():
+            if parameter.required:
+                advice = f"It needs a value: facebench plugin check {entry.name}:{key}=..."
+                return Verdict(entry.kind, entry.name, "skipped", advice)
+        (spec,) = resolve(registry, entry.kind, [entry.name])
+    except InputError as error:
+        return Verdict(entry.kind, entry.name, "failed", str(error))
+    return _verdict(entry.kind, spec)
+
+
+def _verdict(kind: str, spec: Spec) -> Verdict:
+    try:
+        with blame(spec.label, "the check"):
+            _CHECKS[kind](spec)
+    except PluginError as fault:
+        advice = str(fault)
+        if "read-only" in advice:
+            advice += ". It writes to its input: work on a copy, as in images = images.copy()."
+        return Verdict(kind, spec.label, "failed", advice)
+    except (Skip, InputError) as error:
+        # Missing data or a missing extra is no fault of the plugin's.
+        excused = isinstance(error, Skip) or kind == "dataset" or spec.source == BUILT_IN
+        return Verdict(kind, spec.label, "skipped" if excused else "failed", str(error))
+    return Verdict(kind, spec.label, "ok")
