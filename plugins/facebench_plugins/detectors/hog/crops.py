@@ -1,0 +1,72 @@
+"""The given crops: a choice of the usable ones, at one size, brought into line with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench import Array, Skip
+from facebench.images import resize
+from facebench_plugins.detectors.hog.features import describe
+from facebench_plugins.detectors.hog.templates import Background
+from facebench_plugins.detectors.hog.windows import COARSE, posed, sample, summit
+
+_WIDTH = 40
+_MOST_SEEN, _MOST_KEPT = 400, 96
+_LIT = 0.5
+_STEPS = np.array([0.05, 0.05, 0.1, 0.14])  # of a pose, in the first round of alignment
+_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    pixels: Array  # (n, h, w), each of mean 0.5
+    poses: Array  # (n, 4): where the face is in each
+
+    @classmethod
+    def choose(cls, faces: Sequence[Array], rng: np.random.Generator) -> "Crops":
+        """A bounded number, so that thousands cost no more, and without those deep in shadow."""
+        seen = [faces[at] for at in rng.permutation(len(faces))[:_MOST_SEEN]]
+        seen = [face for face in seen if face.max() > face.min()]
+        if not seen:
+            raise Skip("it needs at least one crop of a face that is not blank")
+        aspect = float(np.median([face.shape[0] / face.shape[1] for face in seen]))
+        pixels = np.stack([resize(face, (_WIDTH, round(_WIDTH * aspect))) for face in seen])
+        pixels /= 2 * pixels.mean(axis=(1, 2), keepdims=True)
+        shadow = (pixels < 0.1).mean(axis=(1, 2))
+        pixels = pixels[shadow <= max(np.quantile(shadow, _LIT), 0.1)][:_MOST_KEPT]
+        return cls(pixels, np.zeros((len(pixels), 4)))
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    @property
+    def aspect(self) -> float:
+        """Height over width."""
+        return self.pixels.shape[1] / _WIDTH
+
+    def at(self, which: Array, x: Array, y: Array) -> Array:
+        """Patches (h, w, n) of the crops numbered `which`, at places on the aligned face."""
+        x, y = posed(x, y, self.poses[which])
+        return sample(self.pixels, which, _WIDTH * (x + 0.5), _WIDTH * (y + self.aspect / 2))
+
+    def aligned(self, background: Background) -> "Crops":
+        """Move each crop to fit a template of all the others and of their mirror images."""
+        if len(self) < 3:
+            return self
+        x, y = COARSE.grid()
+        everyone, crops = np.arange(len(self)), self
+        for steps in (_STEPS * 0.75**done for done in range(_ROUNDS)):
+            plain, mirrored = (describe(crops.at(everyone, side * x, y)) for side in (1, -1))
+            own = (plain + mirrored) / 2
+            others = background.templates((own.sum(axis=0) - own) / (len(self) - 1)).weights
+            moved = (
+                Crops(self.pixels, crops.poses + move)
+                for move in np.vstack([-np.diag(steps), np.diag(steps)])
+            )
+            fits = np.array(
+                [(describe(each.at(everyone, x, y)) * others).sum(axis=1) for each in moved]
+            )
+            poses = crops.poses + steps * summit(fits[:4], (plain * others).sum(axis=1), fits[4:]).T
+            crops = Crops(self.pixels, poses - poses.mean(axis=0))  # The framing stays the user's.
+        return crops

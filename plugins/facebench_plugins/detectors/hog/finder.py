@@ -1,0 +1,55 @@
+"""The search: a scan, a second look at its best windows, and a vote among neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facebench import Array
+from facebench.scanning import add_heat, overlaps, suppress
+from facebench_plugins.detectors.hog.features import CELL, describe
+from facebench_plugins.detectors.hog.scan import FIRST_CENTRE, candidates, close_ups, score_maps
+from facebench_plugins.detectors.hog.templates import Templates
+
+_FLOOR = 2.5
+_CELLS_A_CANDIDATE = 150
+_COARSE_WEIGHT = 0.6
+_SOFTNESS = 0.5
+_VOTE = 0.7
+_AGREE = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class HogFinder:
+    coarse: Templates
+    fine: Templates
+    window: tuple[float, float]
+    threshold: float
+
+    def find(self, image: Array, scales: Sequence[float] | None = None) -> Array:
+        found = [np.empty((0, 5))]
+        for level, scores in score_maps(image, self.coarse, self.window, scales):
+            x, y, first = candidates(scores, _FLOOR, 8 + scores.size // _CELLS_A_CANDIDATE)
+            if len(first):
+                by_look = self.fine.score(describe(close_ups(level, x, y)))
+                second = _SOFTNESS * np.log(np.exp(by_look / _SOFTNESS).mean(axis=1))
+                left, top = x - self.window[0] / 2, y - self.window[1] / 2
+                found.append(level.boxes(left, top, self.window, second + _COARSE_WEIGHT * first))
+        return _vote(np.concatenate(found))
+
+    def heatmap(self, image: Array, scales: Sequence[float] | None = None) -> Array:
+        """The first stage's scores: the second sees only a few places."""
+        heat = np.full(image.shape, -np.inf, np.float32)
+        for level, scores in score_maps(image, self.coarse, self.window, scales):
+            add_heat(heat, level, scores, FIRST_CENTRE, CELL)
+        return heat
+
+
+def _vote(found: Array) -> Array:
+    """Suppress overlaps. The boxes that agree with a survivor refine it and add to its score."""
+    kept = suppress(found)
+    behind = np.minimum(found[:, 4] - kept[:, 4:], 0)
+    votes = (overlaps(kept, found) > _AGREE) * np.exp(behind / _VOTE)
+    total = votes.sum(axis=1, keepdims=True)
+    voted = np.hstack([votes @ found[:, :4] / total, kept[:, 4:] + _VOTE * np.log(total)])
+    return voted[np.argsort(-voted[:, 4], kind="stable")]
