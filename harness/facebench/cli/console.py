@@ -10,7 +10,7 @@ from facebench.results.terminal import plain
 
 
 def show(renderable: RenderableType) -> None:
-    Console(highlight=False).print(renderable)
+    Console(highlight=False).print(renderable, crop=False)
 
 
 def say(message: str, style: str = "") -> None:

@@ -66,3 +66,61 @@ Timeout = Annotated[
     float | None, option("--timeout", value="SECONDS", help="Fail a cell that takes longer.")
 ]
 NoCache = Annotated[bool, option("--no-cache", help="Neither read nor write the cache.")]
+
+Save = Annotated[
+    Path | None, option("--save", value="DIR", help="Keep the whole run, for export and compare.")
+]
+Config = Annotated[
+    Path | None, option("--config", value="FILE", help="Take options from a TOML file.")
+]
+Runs = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[RUN]...", help="Saved runs, or score files in bob's CSV format."),
+]
+All = Annotated[bool, option("--all", help="Among the mistakes, show the right answers too.")]
+Against = Annotated[
+    str | None, option("--against", value="METHOD", help="Compare each method with this one only.")
+]
+
+# The options of a view, by the field of `results.view.View` that each sets.
+VIEW: dict[str, Any] = {
+    "metric": Annotated[
+        list[str] | None, option("--metric", value="NAME", help="What to show. Repeat it for more.")
+    ],
+    "rows": Annotated[
+        list[str] | None,
+        option("--rows", value="AXES", help="What goes down the table, such as train,recognizer."),
+    ],
+    "columns": Annotated[
+        str | None, option("--columns", value="AXIS", help="What goes across, such as dataset.")
+    ],
+    "only": Annotated[
+        list[str] | None,
+        option("--only", value="AXIS=VALUE", help="Show only these, as in recognizer=fisher."),
+    ],
+    "detail": Annotated[
+        list[str] | None,
+        option("--detail", value="WHAT", help="Beside each figure: count, interval, spread, none."),
+    ],
+    "decimals": Annotated[int | None, option("--decimals", value="N", help="Decimal places.")],
+    "caption": Annotated[
+        str | None, option("--caption", value="TEXT", help="The title of tables and plots.")
+    ],
+    "name": Annotated[
+        list[str] | None,
+        option("--name", value="LABEL=NAME", help="A display name, as in fisher=Ours."),
+    ],
+    "table": Annotated[
+        str | None,
+        option("--table", value="NAME", help="Another table than the matrix, such as differences."),
+    ],
+    "plot": Annotated[
+        str | None,
+        option(
+            "--plot", value="NAME", help="What a picture file shows, such as sweep or mistakes."
+        ),
+    ],
+    "against": Against,
+    "all": All,
+    "no_images": Annotated[bool, option("--no-images", help="Leave faces out of a report.")],
+}

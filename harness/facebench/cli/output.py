@@ -1,7 +1,8 @@
-"""Delivering results as `--format` and `-o` ask."""
+"""Delivering results as `--format`, `-o`, `--save` and the options of the view ask."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +12,93 @@ from facebench.cli.console import say, show
 from facebench.files import write_file
 from facebench.registry import Registry
 from facebench.results.base import Results
+from facebench.results.exporting import exporter_for, notice, render
+from facebench.results.view import View
 from facebench.specs import resolve_one
-from facebench.workflows.export import exporter_for, render
+
+# A file to write, perhaps with options of the view that hold for it alone.
+File = Path | tuple[Path, Mapping[str, Any]]
 
 
 class Output:
-    """Make it before the work, so that an unknown format is refused first."""
+    """Make it before the work, so that an unknown format or a taken folder is refused first."""
 
-    def __init__(self, registry: Registry, format: str | None, files: Sequence[Path] | None):
+    def __init__(
+        self,
+        registry: Registry,
+        format: str | None,
+        files: Sequence[File] | None,
+        save: Path | None = None,
+        view: Mapping[str, Any] | None = None,
+        recipe: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.registry = registry
+        self.view, self.recipe = dict(view or {}), dict(recipe or {})
         self._printed = resolve_one(registry, "exporter", format) if format else None
-        self._files = {path: exporter_for(registry, path) for path in files or ()}
+        pairs = [file if isinstance(file, tuple) else (file, {}) for file in files or ()]
+        self._files = [(path, exporter_for(registry, path), own) for path, own in pairs]
+        views = [View().changed(**self.view | dict(own)) for _, own in [(None, {}), *pairs]]
+        self.metrics = list(dict.fromkeys(name for view in views for name in view.metric))
+        self._save = save
+        if save:
+            from facebench.results.saving import check_free
+
+            check_free(save, [path for path, _ in pairs])
+
+    def expect(self, kind: type[Results[Any]]) -> None:
+        """Refuse a metric that this kind of results lacks."""
+        for name in self.metrics:
+            kind.metric(name)
+
+    @property
+    def needs_scores(self) -> bool:
+        return bool(self._save) or any(
+            getattr(exporter.plugin, "needs_scores", False) for exporter in self._exporters()
+        )
+
+    def wants_faces(self, results: Results[Any]) -> bool:
+        """Whether some output would show the pictures, if the results had them."""
+        views = [(self._printed, {})] * bool(self._printed) + [x[1:] for x in self._files]
+        return any(notice(results.viewed(**self.view | own), spec, "") for spec, own in views)
+
+    def _exporters(self) -> list[Any]:
+        return [spec for spec in (self._printed, *(file[1] for file in self._files)) if spec]
 
     def deliver(self, results: Results[Any]) -> None:
-        """Print and write the results. Exit with 1 if a cell failed or all were skipped."""
+        """Save, print and write the results. Exit with 1 if a cell failed or all were skipped."""
+        results = replace(results, recipe=self.recipe or results.recipe)
+        if self._save:
+            from facebench.results.saving import save
+
+            view = results.view.changed(**self.view)
+            for message in save(replace(results, view=view), self._save):
+                say(message, "yellow")
+            say(f"Saved the run in {self._save}")
+        shown = self._viewed(results, {})
         if self._printed is None:
-            show(results)
+            show(shown)
         else:
-            content = render(results, self._printed)
+            content = render(shown, self._printed)
             sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
             sys.stdout.flush()
-            for problem in dict.fromkeys(
-                f"{cell.status.title()}: {cell.reason}" for cell in results.cells if cell.reason
-            ):
-                say(problem)
-        for path, exporter in self._files.items():
-            write_file(path, render(results, exporter))
+            problems = (f"{c.status.title()}: {c.reason}" for c in shown.cells if c.reason)
+            for message in dict.fromkeys([*problems, notice(shown, self._printed, "The output")]):
+                if message:
+                    say(message)
+        for path, exporter, own in self._files:
+            viewed = self._viewed(results, own)
+            write_file(path, render(viewed, exporter))
             say(f"Wrote {path}")
+            if message := notice(viewed, exporter, path):
+                say(message, "yellow")
         if not results.succeeded:
             raise typer.Exit(1)
+
+    def _viewed(self, results: Results[Any], own: Mapping[str, Any]) -> Results[Any]:
+        viewed = results.viewed(**self.view | dict(own))
+        if not self._save:
+            return viewed
+        from facebench.results.privacy import anonymous
+
+        # As they were saved, so that a later export gives the very same files.
+        return anonymous(viewed)

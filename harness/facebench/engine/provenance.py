@@ -38,4 +38,5 @@ def provenance(experiment: Experiment, cells: Sequence[PlannedCell]) -> dict[str
         "preprocessors": settings(step for chain in experiment.preprocess for step in chain),
         "perturbations": settings(step for chain in experiment.perturb for step in chain),
         "recognizers": settings(experiment.recognizers),
+        "in_colour": [spec.label for spec in experiment.recognizers if spec.plugin.colour],
     }

@@ -1,14 +1,29 @@
-"""What all results have in common, whether of `run`, `verify` or `detect`."""
+"""What all results have in common, whether of `run`, `verify` or `detect`.
 
+A subclass gives `METRICS`, `rows` and `entries`. From those come the matrix with every option of
+a view, all exports, charts of sweeps and groups, the report, and saving. It may add its own
+`charts`, `exhibits`, `listings`, `method` and `arrays`.
+"""
+
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
-from facebench.results.matrix import Entry, Table, pivot
+from facebench.contracts.arrays import Array
+from facebench.errors import InputError, unknown
+from facebench.results.entries import POOLED, Entry, Metric
+from facebench.results.layout import Listing, Table
+from facebench.results.matrix import pivot
+from facebench.results.view import View
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from facebench.results.charts import Chart
+    from facebench.results.exhibits import Exhibit
 
 Status = Literal["ok", "skipped", "failed"]
 
@@ -28,26 +43,143 @@ CellType = TypeVar("CellType", bound=Cell, covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class Results(ABC, Generic[CellType]):
-    """A finished run. Exporters and the terminal read it through `rows` and `tables`."""
+    """A finished run. A subclass that is a dataclass needs `repr=False`."""
 
     cells: Sequence[CellType]
     provenance: dict[str, Any] = field(default_factory=dict)
+    view: View = field(default=View(), kw_only=True)
+    # The config that repeats the run: its "command", and options by the names of their flags.
+    recipe: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+    METRICS: ClassVar[Sequence[Metric]] = ()  # The first is the default.
 
     @abstractmethod
     def rows(self) -> list[dict[str, Any]]:
         """One record for each cell and probe group, as in the CSV."""
 
     @abstractmethod
-    def entries(self) -> list[Entry]:
-        """The figures of the matrix."""
+    def entries(self, metric: Metric) -> list[Entry]:
+        """A figure for each cell and group. Its labels are the cell's, "group" and "metric"."""
 
-    @abstractmethod
-    def caption(self) -> str:
-        """What the figures of the matrix are."""
+    @classmethod
+    def metric(cls, name: str) -> Metric:
+        """What `--metric NAME` stands for."""
+        known = {metric.name: metric for metric in cls.METRICS}
+        if name not in known:
+            raise unknown("metric", name, known)
+        return known[name]
+
+    def metrics(self) -> list[Metric]:
+        """Those of the view, or else those that suit the run."""
+        return [self.metric(name) for name in self.view.metric] or [self.METRICS[0]]
+
+    def charts(self) -> dict[str, "Chart"]:
+        """By the name that `--plot` takes. The first suits the run best."""
+        from facebench.results.trends import trends
+
+        return trends(self.shown(self.metrics()[:1]), self.view)
+
+    def exhibits(self) -> Iterator["Exhibit"]:
+        """Right and wrong answers as pictures, the most telling first."""
+        return iter(())
+
+    def listings(self) -> dict[str, Callable[[], Listing]]:
+        """Tables other than the matrix, by the name that `--table` takes."""
+        from facebench.results.differences import differences
+
+        return {"differences": lambda: differences(self.shown(self.metrics()[:1]), self.view)}
+
+    def method(self) -> list[str]:
+        """Paragraphs for the report, on how the figures are defined."""
+        return []
+
+    def arrays(self) -> dict[str, Array]:
+        """Raw outcomes, which a saved run keeps beside the figures."""
+        return {}
+
+    def viewed(self, **options: Any) -> Self:
+        """The same results, shown another way. The options are the fields of `View`."""
+        view = self.view.changed(**options)
+        for name in view.metric:
+            self.metric(name)
+        for axis, values in view.chosen().items():
+            if axis not in (axes := [*self.cells[0].labels, "group"]):
+                raise unknown("axis", axis, axes)
+            for value in values if axis != "group" else ():
+                alone = View(only=(f"{axis}={value}",))
+                if not any(alone.admits(cell.labels) for cell in self.cells):
+                    raise unknown(axis, value, {c.labels[axis] or "none": 0 for c in self.cells})
+        cells = [c for c in self.cells if view.admits(c.labels)] if view.only else self.cells
+        if not cells:
+            raise InputError(f"No cell has all of {', '.join(view.only)}.")
+        return replace(self, view=view, cells=cells)
+
+    def shown(self, metrics: Sequence[Metric]) -> list[Entry]:
+        """The entries that the view asks for."""
+        entries = [entry for metric in metrics for entry in self.entries(metric)]
+        groups = dict.fromkeys(entry.labels["group"] for entry in entries)
+        if chosen := self.view.chosen().get("group"):
+            for group in chosen:
+                if group not in groups:
+                    raise unknown("group", group, groups)
+        elif len(metrics) > 1 and "group" not in (*self.view.rows, self.view.columns):
+            pooled = {e.heading for e in entries if e.labels["group"] == POOLED}
+            return [e for e in entries if e.labels["group"] == POOLED or e.heading not in pooled]
+        return [entry for entry in entries if not chosen or entry.labels["group"] in chosen]
 
     def tables(self) -> list[Table]:
-        """The matrix: one table for each set of probes."""
-        return pivot(self.entries(), self.caption())
+        """The matrix, as one table for each set of probes, or the table that the view names."""
+        if listing := self._listing():
+            tables = list(listing.tables)
+        else:
+            tables = pivot(self.shown(self.metrics()), self.view)
+        if self.view.caption is None:
+            return tables
+        # Several tables still need their headings, to be told apart.
+        return [
+            table._replace(heading=(self.view.caption, *table.heading[: 2 * (len(tables) > 1)]))
+            for table in tables
+        ]
+
+    def records(self) -> list[dict[str, Any]]:
+        """`rows`, or the records of the table that the view names."""
+        listing = self._listing()
+        records = listing.records if listing else self.rows()
+        if groups := self.view.chosen().get("group"):
+            records = [record for record in records if record.get("group", groups[0]) in groups]
+        return records
+
+    def _listing(self) -> Listing | None:
+        if self.view.table in (None, "matrix"):
+            return None
+        listings = self.listings()
+        if self.view.table not in listings:
+            raise unknown("table", str(self.view.table), ["matrix", *listings])
+        return listings[self.view.table]()
+
+    def export(self, path: str | os.PathLike[str], **view: Any) -> None:
+        """Write a table, plot or report, in the format of the file's extension."""
+        from facebench.results.exporting import export
+
+        export(self.viewed(**view), Path(path))
+
+    def to_text(self, format: str, **view: Any) -> str:
+        """What `--format` prints, such as "latex" or "markdown"."""
+        from facebench.results.exporting import to_text
+
+        return to_text(self.viewed(**view), format)
+
+    def to_pandas(self, **view: Any) -> Any:
+        """The rows of the CSV, as a DataFrame."""
+        from facebench.extras import require
+
+        return require("pandas", "pandas", "to_pandas()").DataFrame(self.viewed(**view).records())
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Keep the whole run, for `facebench.load`, `export` and `compare`."""
+        from facebench.results.saving import save
+
+        save(self, Path(folder))
 
     @property
     def succeeded(self) -> bool:
@@ -64,3 +196,8 @@ class Results(ABC, Generic[CellType]):
         from facebench.results.terminal import as_plain_text
 
         return as_plain_text(self.tables())
+
+    def _repr_html_(self) -> str:
+        from facebench.results.html import as_html
+
+        return as_html(self.tables())

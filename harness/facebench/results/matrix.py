@@ -1,161 +1,205 @@
-"""Laying figures out as tables, in no particular format."""
+"""The matrix: methods down and groups across, unless the view chooses otherwise."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Sequence
 
-from facebench.errors import listed
+from facebench.errors import listed, unknown
+from facebench.files import natural_key
+from facebench.results.entries import (
+    METHOD_AXES,
+    POOLED,
+    TABLE_AXES,
+    Entry,
+    along,
+    group_name,
+    pieces,
+    swept,
+    with_intervals,
+)
+from facebench.results.entries import grouped as grouped
+from facebench.results.layout import Column, Figure, Row, Table
+from facebench.results.marks import BEST, TIED, marks
+from facebench.results.view import View
 
-POOLED = "all"
-BEST = "*"
-# Cells that differ in one of these have other probes, so each gets its own table.
-TABLE_AXES = ("dataset", "size", "protocol", "train")
-# These are the choices that compete for the best mark.
-METHOD_AXES = ("preprocess", "recognizer", "detector")
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One figure, and where it belongs."""
-
-    labels: dict[str, str]  # the cell's labels, and "group"
-    heading: tuple[str, ...]
-    value: float | None
-    text: str
-    detail: str = ""  # shown in brackets
-    probes: int | None = None
-    group_noun: str = "group"
-    lower_is_better: bool = True
-    status: str = "ok"
-    reason: str = ""
-    mark: str = ""
-
-    @property
-    def figure(self) -> str:
-        if self.status != "ok":
-            return self.status
-        return f"{self.text} ({self.detail})" if self.detail else self.text
+_STEP_WORDS = {"preprocess": "Preprocessed with", "perturb": "Probes perturbed with"}
+_MOST_COLUMNS_WITH_INTERVALS = 3
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    note: str  # such as the number of probes
-
-
-@dataclass(frozen=True)
-class Row:
-    labels: tuple[str, ...]
-    entries: tuple[Entry | None, ...]
-
-
-@dataclass(frozen=True)
-class Table:
-    heading: tuple[str, ...]
-    stubs: tuple[str, ...]  # the titles of the row labels
-    columns: tuple[Column, ...]
-    rows: tuple[Row, ...]
-    notes: tuple[str, ...]
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """Items by their key, in order of first appearance."""
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
-def _along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...], list[Entry]]:
-    return grouped(entries, lambda entry: tuple(entry.labels.get(axis, "") for axis in axes))
-
-
-def pivot(entries: Sequence[Entry], caption: str) -> list[Table]:
-    """Methods down and groups across, with the best of each column marked."""
-    return [_table(_marked(part), caption) for part in _along(entries, TABLE_AXES).values()]
-
-
-def _marked(entries: Sequence[Entry]) -> list[Entry]:
-    best = set()
-    for rivals in _along(entries, ("perturb", "group")).values():
-        values = [entry.value for entry in rivals if entry.value is not None]
-        if len(values) > 1:
-            top = min(values) if rivals[0].lower_is_better else max(values)
-            best |= {id(entry) for entry in rivals if entry.value == top}
-    return [replace(entry, mark=BEST) if id(entry) in best else entry for entry in entries]
-
-
-def _table(entries: Sequence[Entry], caption: str) -> Table:
-    first = entries[0]
-    axes = [axis for axis in ("perturb", *METHOD_AXES) if axis in first.labels]
-    values = {axis: [key for (key,) in _along(entries, [axis])] for axis in [*axes, "group"]}
-    method = axes[-1]
-    down = [axis for axis in axes if len(values[axis]) > 1 or axis == method]
-    across = "group"
-    if len(values["group"]) == 1 and len(values["perturb"]) > 1 and len(values[method]) <= 5:
-        down, across = down[:-1], method
-    fixed = [
-        f"{_STEP_WORDS[axis]} {values[axis][0]}"
-        for axis in axes[:-1]
-        if axis not in down and values[axis][0]
+def pivot(entries: Sequence[Entry], view: View) -> list[Table]:
+    """One table for each set of probes."""
+    placed = [axis for axis in (*view.rows, view.columns) if axis]
+    for axis in placed:
+        if axis not in entries[0].labels:
+            raise unknown("axis", axis, entries[0].labels)
+    # A sweep over --train or --size reads better as rows than as many tables.
+    apart = [
+        axis
+        for axis in TABLE_AXES
+        if axis not in placed and (axis in ("dataset", "protocol") or _are_few(entries, axis))
     ]
-    names = {axis: _shortened(axis, values[axis]) for axis in down}
-    rows = []
-    for key, members in _along(entries, down).items():
-        placed = {entry.labels[across]: entry for entry in members}
-        labels = tuple(names[axis][1][value] for axis, value in zip(down, key, strict=True))
-        rows.append(Row(labels, tuple(placed.get(value) for value in values[across])))
-    columns = [
-        _column(across, name, members) for (name,), members in _along(entries, [across]).items()
-    ]
-    if any(entry.mark for entry in entries):
-        scope = "at each perturbation" if "perturb" in down else "in each column"
-        caption += f". {BEST} marks the best {scope}"
-    return Table(
-        heading=(*first.heading, *fixed),
-        stubs=tuple(names[axis][0] for axis in down),
-        columns=tuple(columns),
-        rows=tuple(rows),
-        notes=(f"{caption}.", *_problems(entries, method)),
+    return [_table(part, view, apart) for part in along(entries, apart).values()]
+
+
+def _are_few(entries: Sequence[Entry], axis: str) -> bool:
+    return len({e.labels.get(axis) for e in entries}) <= 2 * len(
+        {e.labels.get("dataset") for e in entries}
     )
 
 
-_STEP_WORDS = {"preprocess": "Preprocessed with", "perturb": "Probes perturbed with"}
+def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
+    values = {
+        axis: list(dict.fromkeys([entry.labels[axis] for entry in entries]))
+        for axis in entries[0].labels
+    }
+    values["group"].sort(key=lambda group: (group == POOLED, natural_key(group)))
+    method = [axis for axis in values if axis in METHOD_AXES][-1]
+    down, across = _arrangement(values, view, apart, method)
+    details = view.detail or _usual_details(entries, len(values[across]))
+    if "interval" in details:
+        entries = with_intervals(entries)
+    marked, too_few = marks(entries)
+    names = {axis: _names(axis, values[axis], entries, view) for axis in (*down, across)}
+    rows = []
+    for key, members in along(entries, down).items():
+        figures = {
+            entry.labels[across]: _figure(entry, marked.get(id(entry), ""), details, view)
+            for entry in members
+        }
+        labels = tuple([names[axis][1][value] for axis, value in zip(down, key, strict=True)])
+        rows.append(Row(labels, tuple([figures.get(value, Figure()) for value in values[across]])))
+    by_column = along(entries, [across])
+    title, shown = names[across]
+    prefix = "" if title == view.display(across) else f"{title}="
+    headings = dict.fromkeys(entry.heading for entry in entries)
+    return Table(
+        heading=(
+            *(line for line in entries[0].heading if all(line in each for each in headings)),
+            *(
+                f"{words} {view.display(values[axis][0])}"
+                for axis, words in _STEP_WORDS.items()
+                if axis not in names and any(values.get(axis, ()))
+            ),
+            *([view.display(values[method][0])] if method not in names else []),
+        ),
+        stubs=tuple(names[axis][0] for axis in down),
+        columns=tuple(
+            Column(prefix + shown[value], _size(by_column[value,])) for value in values[across]
+        ),
+        rows=tuple(rows),
+        caption=_caption(entries, details),
+        key=_key(set(marked.values()), down, across),
+        notes=(*_cautions(entries, values[method], too_few), *_problems(entries, method)),
+    )
 
 
-def _column(axis: str, name: str, entries: Sequence[Entry]) -> Column:
-    if axis == "group" and name != POOLED and name.isdigit():
-        name = f"{entries[0].group_noun} {name}"
+def _arrangement(
+    values: dict[str, list[str]], view: View, apart: Sequence[str], method: str
+) -> tuple[list[str], str]:
+    """The axes that go down, and the one that goes across."""
+    order = dict.fromkeys([*TABLE_AXES, "perturb", *METHOD_AXES, *values])
+    varied = [axis for axis in order if len(values.get(axis, ())) > 1 and axis not in apart]
+    conditions = [axis for axis in varied if axis not in METHOD_AXES]
+    choices = [
+        *(axis for axis in ("metric", "group") if axis in varied),
+        *([method] if conditions and len(values[method]) <= 5 else []),
+        "group",
+        "metric",
+        method,
+    ]
+    across = view.columns or next((axis for axis in choices if axis not in view.rows), "group")
+    down = [axis for axis in order if axis in varied or (axis == method and not view.rows)]
+    return [axis for axis in dict.fromkeys([*view.rows, *down]) if axis != across] or [
+        "metric" if across == "group" else "group"
+    ], across
+
+
+def _usual_details(entries: Sequence[Entry], columns: int) -> tuple[str, ...]:
+    beside = "spread" if any(entry.spread for entry in entries) else "count"
+    return (beside, "interval") if columns <= _MOST_COLUMNS_WITH_INTERVALS else (beside,)
+
+
+def _figure(entry: Entry, mark: str, details: Sequence[str], view: View) -> Figure:
+    if entry.value is None:
+        return Figure("-" if entry.status == "ok" else entry.status, status=entry.status)
+    factor = entry.metric.factor
+    form = f".{entry.metric.decimals if view.decimals is None else view.decimals}f"
+    beside = []
+    if "count" in details and entry.count is not None:
+        beside.append(f"({entry.count})")
+    if "spread" in details and entry.spread is not None:
+        beside.append(f"(sd {factor * entry.spread:{form}})")
+    if "interval" in details and entry.interval:
+        low, high = entry.interval
+        beside.append(f"[{factor * low:{form}}, {factor * high:{form}}]")
+    return Figure(format(factor * entry.value, form), tuple(beside), mark)
+
+
+def _names(
+    axis: str, labels: Sequence[str], entries: Sequence[Entry], view: View
+) -> tuple[str, dict[str, str]]:
+    """A title, and a name for each label. Of a sweep, only the swept value is left as the name."""
+    title, names = axis, [label or "none" for label in labels]
+    if axis == "group":
+        names = [group_name(label, entries[0].group_noun) for label in labels]
+    elif axis == "metric":
+        short = {e.metric.name: e.metric.short or e.metric.title for e in entries}
+        names = [short[label] for label in labels]
+    elif not view.names().keys() & labels and (sweep := swept(labels)):
+        title, numbers = sweep[0] if ":" in sweep[0] else f"{axis} {sweep[0]}".strip(), sweep[1]
+        rounded = [f"{float(number):.4g}" if "." in number else number for number in numbers]
+        shown = rounded if len(set(rounded)) == len(numbers) else numbers
+        return view.display(title), dict(zip(labels, shown, strict=True))
+    return view.display(title), {
+        label: view.display(label if label in view.names() else name)
+        for label, name in zip(labels, names, strict=True)
+    }
+
+
+def _size(entries: Sequence[Entry]) -> str:
     counts = {entry.probes for entry in entries if entry.probes is not None}
-    return Column(name, f"n={counts.pop()}" if len(counts) == 1 else "")
+    return f"n={counts.pop()}" if len(counts) == 1 else ""
 
 
-def _shortened(axis: str, labels: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """A title and a name for each label. Of a sweep, only the swept value is left as the name."""
-    pieces = [re.split(r"(?<==)(-?[\d.]+(?:e-?\d+)?)(?=[,/]|$)", label) for label in labels]
-    if len({tuple(piece[::2]) for piece in pieces}) == 1:
-        swept = [at for at, column in enumerate(zip(*pieces, strict=True)) if len(set(column)) > 1]
-        if len(swept) == 1:
-            (at,) = swept
-            title = "".join(pieces[0][:at])[:-1] + "".join(pieces[0][at + 1 :])
-            values = [piece[at] for piece in pieces]
-            rounded = [f"{float(value):.4g}" if "." in value else value for value in values]
-            shown = rounded if len(set(rounded)) == len(values) else values
-            return title, dict(zip(labels, shown, strict=True))
-    return axis, {label: label or "none" for label in labels}
+def _caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
+    metrics = list(dict.fromkeys(entry.metric for entry in entries))
+    text = "; ".join(
+        ", ".join(metric.title for metric in alike) + (f" in {unit}" if unit else "")
+        for unit, alike in grouped(metrics, lambda metric: metric.unit).items()
+    )
+    if "count" in details and any(entry.count is not None for entry in entries):
+        text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
+    if "spread" in details and any(entry.spread is not None for entry in entries):
+        text += " (standard deviation over repeats, or else folds)"
+    if "interval" in details and any(entry.interval for entry in entries):
+        text += " [95% interval]"
+    return f"{text}."
+
+
+def _key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, str], ...]:
+    if across in METHOD_AXES:
+        scope = "on the same probes" if set(down) & set(METHOD_AXES) else "in each row"
+    else:
+        scope = "in each column" if set(down) <= set(METHOD_AXES) else "on the same probes"
+    meanings = {BEST: f"the best {scope}", TIED: "those that cannot be told from it"}
+    return tuple((mark, meaning) for mark, meaning in meanings.items() if mark in used)
+
+
+def _cautions(entries: Sequence[Entry], methods: Sequence[str], too_few: bool) -> list[str]:
+    notes = [note for note in dict.fromkeys(entry.metric.note for entry in entries) if note]
+    if too_few:
+        notes.append("There are too few people to tell so many methods apart by a test.")
+    steps = {entry.labels.get("preprocess", "") for entry in entries}
+    if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
+        notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")
+    return notes
 
 
 def _problems(entries: Sequence[Entry], method: str) -> list[str]:
-    stopped = (entry for entry in entries if entry.status != "ok")
+    missing = (entry for entry in entries if entry.reason)
     notes = [
         f"{status.title()} {listed(dict.fromkeys(e.labels[method] for e in members), 3)}: {reason}"
         if status == "skipped"
         else reason
-        for (status, reason), members in grouped(stopped, lambda e: (e.status, e.reason)).items()
+        for (status, reason), members in grouped(missing, lambda e: (e.status, e.reason)).items()
     ]
     more = [f"{len(notes) - 8} more reasons are in the CSV and JSON output."]
     return notes if len(notes) <= 9 else notes[:8] + more

@@ -1,43 +1,56 @@
-"""Tables in a terminal, with rich."""
+"""Tables in a terminal. They go to rich as finished segments: its own layout is ten times slower."""
 
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.table import Table as RichTable
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 
-from facebench.results.matrix import BEST, Entry, Table
+from facebench.results.layout import Figure, Table
+from facebench.results.marks import BEST, TIED
 
 _LEAST_LABEL_WIDTH = 18
-_STATUS_STYLES = {"skipped": "yellow", "failed": "bold red"}
+_LONGEST_HEADER = 14
+_BOLD, _DIM = Style(bold=True), Style(dim=True)
+_STYLES = {
+    BEST: Style(bold=True, color="green"),
+    TIED: Style(color="green"),
+    "skipped": Style(color="yellow"),
+    "failed": Style(bold=True, color="red"),
+}
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+Line = list[Segment]
 
 
 def plain(text: object, style: str = "") -> Text:
     """Users' text as text: no markup is read, and no control character reaches the terminal."""
-    shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda m: repr(m[0])[1:-1], str(text))
-    return Text(shown, style)
+    return Text(_harmless(str(text)), style)
 
 
-@dataclass(frozen=True)
+def _harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
 class Matrix:
-    tables: Sequence[Table]
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self.tables = tables
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for place, table in enumerate(self.tables):
             if place:
-                yield ""
-            for line, text in enumerate(table.heading):
-                yield plain(text, "" if line else "bold")
-            for grid in _grids(table, options.max_width):
-                yield ""
-                yield grid
-            yield ""
-            for note in table.notes:
+                yield Segment.line()
+            for at, text in enumerate(table.heading):
+                yield plain(text, "" if at else "bold")
+            for line in _grids(table, options.max_width, "-" if options.ascii_only else "\u2500"):
+                yield from line
+                yield Segment.line()
+            yield Segment.line()
+            for note in table.footer():
                 yield plain(note, "dim")
 
 
@@ -47,70 +60,111 @@ def as_plain_text(tables: Sequence[Table]) -> str:
     return output.getvalue().rstrip()
 
 
-def _grids(table: Table, width: int) -> Iterator[RichTable]:
+def _grids(table: Table, width: int, rule: str) -> Iterator[Line]:
     """The table, in as many parts as it takes for no figure to be cut or wrapped."""
     stubs = [
-        [title, *(row.labels[at] for row in table.rows)] for at, title in enumerate(table.stubs)
+        [
+            _harmless(text).replace("\n", " ")
+            for text in (title, *(r.labels[at] for r in table.rows))
+        ]
+        for at, title in enumerate(table.stubs)
     ]
-    columns = [_column(table, at) for at in range(len(table.columns))]
-    widths = [max(_width(cell) for cell in column) + 1 for column in columns]
-    needs = [max(map(cell_len, stub)) + 1 for stub in stubs]
-    room = width - sum(min(need, _LEAST_LABEL_WIDTH) for need in needs)
+    needs = [max(map(cell_len, stub)) for stub in stubs]
+    headers = [_header(*column) for column in table.columns]
+    bodies = [_aligned([row.figures[at] for row in table.rows]) for at in range(len(headers))]
+    widths = [
+        max([body_width, *(line.cell_length for line in header)])
+        for header, (body_width, _) in zip(headers, bodies, strict=True)
+    ]
+    room = width - sum(min(need, _LEAST_LABEL_WIDTH) + 1 for need in needs) + 1
     start = 0
-    while start < len(columns):
+    while not start or start < len(widths):
         end = start + 1
-        while end < len(columns) and sum(widths[start : end + 1]) <= room:
+        while end < len(widths) and sum(widths[start : end + 1]) + end + 1 - start <= room:
             end += 1
-        spare = width - sum(widths[start:end]) - sum(needs)
-        grid = RichTable(box=_RULED, show_edge=False, padding=0, safe_box=True)
-        for title, *_ in stubs:
-            grid.add_column(plain(_fitted(title, spare)), overflow="fold")
-        gap = 1 if spare >= end - start else 0
-        for column, needed in zip(columns[start:end], widths[start:end], strict=True):
-            grid.add_column(column[0], justify="right", no_wrap=True, width=needed - 1 + gap)
-        for at, row in enumerate(table.rows, 1):
-            labels = [plain(_fitted(label, spare)) for label in row.labels]
-            grid.add_row(*labels, *(column[at] for column in columns[start:end]))
-        yield grid
+        part = range(start, min(end, len(widths)))
+        figures = sum(widths[start:end])
+        gaps = len(part) + len(stubs) - 1
+        gap = 2 if sum(needs) + figures + 2 * gaps <= width else 1
+        sizes = _shares(needs, width - figures - gap * gaps)
+        labels = [_folded([stub[at] for stub in stubs], sizes, gap) for at in range(len(stubs[0]))]
+        total = sum(sizes) + gap * (len(stubs) - 1)
+
+        yield []
+        height = max([len(labels[0]), *(len(headers[at]) for at in part)])
+        for up in range(height, 0, -1):
+            line = [Segment(labels[0][-up] if up <= len(labels[0]) else " " * total, _BOLD)]
+            for at in part:
+                text = headers[at][-up] if up <= len(headers[at]) else Segment("")
+                line += [Segment(" " * (gap + widths[at] - text.cell_length)), text]
+            yield line
+        yield [Segment(rule * (total + figures + gap * len(part)))]
+        pads = [Segment(" " * (gap + widths[at] - bodies[at][0])) for at in part]
+        for place, (first, *rest) in enumerate(labels[1:]):
+            line = [Segment(first)]
+            for at, pad in zip(part, pads, strict=True):
+                line += [pad, *bodies[at][1][place]]
+            yield line
+            yield from ([Segment(text.rstrip())] for text in rest)
         start = end
 
 
-class _Ruled(box.Box):
-    """A rule under the header, drawn with hyphens where the encoding has no line."""
-
-    def __init__(self, line: str) -> None:
-        super().__init__(f"    \n    \n {line * 2} \n" + "    \n" * 5, ascii=line == "-")
-
-    def substitute(self, options: ConsoleOptions, safe: bool = True) -> box.Box:
-        return _Ruled("-") if options.ascii_only else self
+def _shares(needs: Sequence[int], room: int) -> list[int]:
+    """Widths for the row labels. If room is short, the longest give way."""
+    most = max(needs)
+    while most > 4 and sum(min(need, most) for need in needs) > room:
+        most -= 1
+    return [min(need, most) for need in needs]
 
 
-_RULED = _Ruled("\u2500")
+def _folded(labels: Sequence[str], sizes: Sequence[int], gap: int) -> list[str]:
+    """The lines that one row's labels take, side by side."""
+    cells = [_wrapped(label, size) for label, size in zip(labels, sizes, strict=True)]
+    return [
+        (" " * gap).join(
+            (text := cell[at] if at < len(cell) else "") + " " * (size - cell_len(text))
+            for cell, size in zip(cells, sizes, strict=True)
+        )
+        for at in range(max(map(len, cells)))
+    ]
 
 
-def _fitted(label: str, spare: int) -> str:
-    # With spaces, a long spec breaks between its parameters and not inside one.
-    return label if spare >= 0 else re.sub(r"([:,/])(?=[a-zA-Z])", r"\1 ", label)
+def _wrapped(text: str, width: int) -> list[str]:
+    """Lines that break between words, or between the parameters of a spec."""
+    if cell_len(text) <= width:
+        return [text]
+    lines = [""]
+    for word in re.split(r"(?<=[:,/ ])(?=\S)", text):
+        if lines[-1] and cell_len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return [piece for line in lines for piece in chop_cells(line.rstrip(), width)]
 
 
-def _width(text: Text) -> int:
-    return max(map(cell_len, text.plain.split("\n")))
+def _header(name: str, note: str) -> Line:
+    words = _harmless(name).replace("\n", " ")
+    longest = max(map(cell_len, re.split(r"(?<=[:,/ ])", words)))
+    lines = _wrapped(words, min(max(_LONGEST_HEADER, longest), 2 * _LONGEST_HEADER))
+    return [Segment(line, _BOLD) for line in lines] + ([Segment(note, _DIM)] if note else [])
 
 
-def _column(table: Table, at: int) -> list[Text]:
-    column, entries = table.columns[at], [row.entries[at] for row in table.rows]
-    details = max((len(entry.detail) for entry in entries if entry), default=0)
-    name = column.name if len(column.name) <= 14 else re.sub(r"([:,])", "\\1\n", column.name)
-    header = plain(name).append(f"\n{column.note}" if column.note else "", "dim not bold")
-    return [header, *(_figure(entry, details) for entry in entries)]
-
-
-def _figure(entry: Entry | None, details: int) -> Text:
-    if entry is None:
-        return Text()
-    if entry.status != "ok":
-        return Text(entry.status, _STATUS_STYLES[entry.status])
-    text = Text().append(entry.mark + entry.text, "bold green" if entry.mark == BEST else "")
-    if entry.detail:
-        text.append(f"({entry.detail})".rjust(details + 3), "dim")
-    return text
+def _aligned(figures: Sequence[Figure]) -> tuple[int, list[Line]]:
+    """The width of a column's figures, and each one at that width, with its details in line."""
+    texts = [_harmless(figure.mark + figure.text) for figure in figures]
+    sizes = [
+        max([len(figure.details[at]) + 1 for figure in figures if at < len(figure.details)])
+        for at in range(max([len(figure.details) for figure in figures], default=0))
+    ]
+    details = [
+        "".join(map(str.rjust, figure.details, sizes)).ljust(sum(sizes) * (figure.status == "ok"))
+        for figure in figures
+    ]
+    lengths = [cell_len(text) + len(more) for text, more in zip(texts, details, strict=True)]
+    width = max(lengths, default=0)
+    return width, [
+        [
+            Segment(" " * (width - length) + text, _STYLES.get(figure.mark or figure.status)),
+            Segment(more, _DIM),
+        ]
+        for figure, text, more, length in zip(figures, texts, details, lengths, strict=True)
+    ]

@@ -11,7 +11,7 @@ from facebench.contracts.parameters import Size
 from facebench.engine.plan import Experiment
 from facebench.errors import InputError
 from facebench.registry import Registry
-from facebench.specs import Spec, resolve, resolve_chains
+from facebench.specs import Spec, chain_label, resolve, resolve_chains
 
 DEFAULT_DATASET = "dome"
 DEFAULT_PROTOCOL = "split"
@@ -101,3 +101,22 @@ def experiment(
         keep_scores=keep_scores,
         timed=timed,
     )
+
+
+def recipe(command: str, planned: Experiment, registry: Registry) -> dict[str, Any]:
+    """The config that repeats an experiment, with its sweeps written out."""
+    options = {
+        "command": command,
+        "recognizer": [spec.label for spec in planned.recognizers],
+        "dataset": [spec.label for spec in planned.datasets],
+        "train": [train for train in planned.trains if train],
+        "test": planned.test,
+        "size": [str(size).lower() for size in planned.sizes],
+        "protocol": [spec.label for spec in planned.protocols],
+        "preprocess": [chain_label(chain) or "none" for chain in planned.preprocess],
+        "perturb": [chain_label(chain) or "none" for chain in planned.perturb],
+        "seed": planned.seed,
+        "repeats": planned.repeats,
+        "plugin": list(registry.files),
+    }
+    return {key: value for key, value in options.items() if value not in (None, [], ["none"])}

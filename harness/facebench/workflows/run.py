@@ -1,12 +1,13 @@
 """`facebench.run`: identification."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from facebench.engine.run import Execution, run_experiment
 from facebench.registry import Registry
 from facebench.results.identification import Identification
-from facebench.workflows.options import alternatives, experiment
+from facebench.workflows.options import alternatives, experiment, recipe
 
 
 def run(
@@ -22,6 +23,7 @@ def run(
     seed: int = 0,
     repeats: int = 1,
     keep_scores: bool = False,
+    timed: bool = False,
     plugin: Any = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -33,7 +35,8 @@ def run(
 
     Each takes a spec such as "eigen:components=9,30", a plugin object, or a list of these to
     compare. A tuple of steps is a chain. `dataset` also takes `Faces` or `(images, subjects)`.
-    With `keep_scores`, each cell holds every distance, not only the top five.
+    With `keep_scores`, each cell holds every distance, not only the top five. With `timed`, each
+    runs alone and uncached, for the metric "time".
 
     Raises `InputError` for bad input. A cell that is skipped or fails says so in its status.
     """
@@ -51,6 +54,8 @@ def run(
         seed=seed,
         repeats=repeats,
         keep_scores=keep_scores,
+        timed=timed,
     )
     execution = Execution(jobs, scheduler, timeout, cache, registry.files, progress)
-    return run_experiment(planned, execution)
+    results = run_experiment(planned, execution)
+    return replace(results, recipe=recipe("run", planned, registry))

@@ -8,6 +8,11 @@ def facebench_exporters() -> dict[str, str]:
     return {
         "csv": f"{__name__}.records:Csv",
         "json": f"{__name__}.records:Json",
-        "latex": f"{__name__}.tables:Latex",
         "markdown": f"{__name__}.tables:Markdown",
+        "latex": f"{__name__}.tables:Latex",
+        "html": f"{__name__}.tables:Html",
+        "png": f"{__name__}.plots:Png",
+        "svg": f"{__name__}.plots:Svg",
+        "pdf": f"{__name__}.plots:Pdf",
+        "bob": f"{__name__}.records:Bob",
     }

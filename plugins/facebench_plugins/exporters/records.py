@@ -1,12 +1,11 @@
-"""Formats for programs: one record for each cell and probe group."""
+"""Formats for programs."""
 
-import csv
-import io
 import json
 from dataclasses import dataclass
 from typing import Any
 
 from facebench import Exporter, Results
+from facebench.results.spreadsheets import as_csv
 
 
 @dataclass(frozen=True)
@@ -16,11 +15,7 @@ class Csv(Exporter):
     extensions = (".csv",)
 
     def export(self, results: Results[Any]) -> str:
-        rows, text = results.rows(), io.StringIO()
-        writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        return text.getvalue()
+        return as_csv(results.records())
 
 
 @dataclass(frozen=True)
@@ -30,5 +25,18 @@ class Json(Exporter):
     extensions = (".json",)
 
     def export(self, results: Results[Any]) -> str:
-        document = {"provenance": results.provenance, "results": results.rows()}
+        document = {"provenance": results.provenance, "results": results.records()}
         return json.dumps(document, indent=2) + "\n"
+
+
+@dataclass(frozen=True)
+class Bob(Exporter):
+    """Every score of one cell, as bob's CSV. Higher means more alike."""
+
+    extensions = (".bob.csv", ".scores.csv")
+    needs_scores = True
+
+    def export(self, results: Results[Any]) -> str:
+        from facebench.results.score_files import write_scores
+
+        return write_scores(results)

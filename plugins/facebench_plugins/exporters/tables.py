@@ -1,75 +1,117 @@
-"""The matrix, for documents."""
+"""Tables for documents."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from facebench import Exporter, Results
-from facebench.results.matrix import Entry, Table
+from facebench.results.layout import Figure, Table
+from facebench.results.marks import BEST, TIED
 
 _LATEX_WORDS = {
-    "\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde",
+    "\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde", "`": "textasciigrave",
     "<": "textless", ">": "textgreater", "|": "textbar",
 }  # fmt: skip
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {character: f"\\{word}{{}}" for character, word in _LATEX_WORDS.items()}
-)
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    character: f"\\{word}{{}}" for character, word in _LATEX_WORDS.items()
+}
+_MOST_ROWS_IN_A_FLOAT = 40
 
 
-def _grid(table: Table, style: str, escape: Callable[[str], str], bold: str) -> str:
-    from tabulate import tabulate
-
-    def figure(entry: Entry | None) -> str:
-        text = escape(entry.figure) if entry else ""
-        return bold % text if entry and entry.mark else text
-
-    names = [f"{each.name} ({each.note})" if each.note else each.name for each in table.columns]
-    return tabulate(
-        [[*map(escape, row.labels), *map(figure, row.entries)] for row in table.rows],
-        [escape(name) for name in (*table.stubs, *names)],
-        tablefmt=style,
-        colalign=["left"] * len(table.stubs) + ["right"] * len(names),
-        disable_numparse=True,
-    )
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]+", " ", text)
 
 
-def _caption(table: Table) -> str:
-    return " ".join(f"{line.rstrip('.')}." for line in (*table.heading, *table.notes)).replace(
-        "* marks", "Bold marks"
-    )
+def _cells(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
+    """The header and the rows."""
+
+    def text(figure: Figure) -> str:
+        shown = marks.get(figure.mark, "%s") % escape(figure.text)
+        return " ".join([shown, *(detail for detail in figure.details)])
+
+    header = [escape(name) for name in (*table.stubs, *(each.title for each in table.columns))]
+    return [header, *([*map(escape, row.labels), *map(text, row.figures)] for row in table.rows)]
+
+
+def _caption(table: Table, marks: Mapping[str, str]) -> str:
+    lines = (*table.heading, *table.footer(marks))
+    return " ".join(line if line[-1] in ".?!" else f"{line}." for line in lines if line)
 
 
 @dataclass(frozen=True)
 class Markdown(Exporter):
-    """The matrix as a Markdown table."""
+    """The table in Markdown."""
 
     extensions = (".md",)
 
     def export(self, results: Results[Any]) -> str:
-        def escape(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", text)
+        return "\n".join(map(self._table, results.tables()))
 
-        return "\n".join(
-            f"{_grid(table, 'pipe', escape, '**%s**')}\n\n{escape(_caption(table))}\n"
-            for table in results.tables()
+    def _table(self, table: Table) -> str:
+        from tabulate import tabulate
+
+        header, *rows = _cells(table, self._escape, {BEST: "**%s**", TIED: "*%s*"})
+        sides = ["left"] * len(table.stubs) + ["right"] * len(table.columns)
+        grid = tabulate(
+            rows, header, "pipe", colalign=sides if rows else None, disable_numparse=True
         )
+        return f"{grid}\n\n{self._escape(_caption(table, {BEST: 'Bold', TIED: 'Italic'}))}\n"
+
+    def _escape(self, text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", _one_line(text))
 
 
 @dataclass(frozen=True)
 class Latex(Exporter):
-    """The matrix as a LaTeX table, for the booktabs package."""
+    """The table in LaTeX. It needs the booktabs package, and longtable past 40 rows."""
 
     extensions = (".tex",)
 
     def export(self, results: Results[Any]) -> str:
-        return "\n".join(map(self._float, results.tables()))
+        return "\n".join(map(self._table, results.tables()))
 
-    def _float(self, table: Table) -> str:
-        grid = _grid(table, "latex_raw", lambda text: text.translate(_LATEX), r"\textbf{%s}")
-        for rule in ("toprule", "midrule", "bottomrule"):
-            grid = grid.replace("\\hline", f"\\{rule}", 1)
-        caption = _caption(table).translate(_LATEX)
-        return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"
+    def _table(self, table: Table) -> str:
+        cells = _cells(table, self._escape, {BEST: r"\textbf{%s}", TIED: r"\underline{%s}"})
+        header, *rows = (" & ".join(line) + r" \\" for line in cells)
+        caption = self._escape(_caption(table, {BEST: "Bold", TIED: "Underlining"}))
+        sides = "l" * len(table.stubs) + "r" * len(table.columns)
+        head = [r"\toprule", header, r"\midrule"]
+        if len(rows) > _MOST_ROWS_IN_A_FLOAT:
+            lines = [
+                r"% Needs \usepackage{booktabs,longtable}",
+                rf"\begin{{longtable}}{{{sides}}}",
+                rf"\caption{{{caption}}} \\",
+                *(*head, r"\endfirsthead", *head, r"\endhead", *rows, r"\bottomrule"),
+                r"\end{longtable}",
+            ]
+        else:
+            lines = [
+                r"% Needs \usepackage{booktabs}",
+                *(r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"),
+                *([r"\footnotesize\setlength{\tabcolsep}{3pt}"] if _is_wide(table) else []),
+                *(rf"\begin{{tabular}}{{{sides}}}", *head, *rows, r"\bottomrule"),
+                *(r"\end{tabular}", r"\end{table}"),
+            ]
+        return "\n".join(lines) + "\n"
+
+    def _escape(self, text: str) -> str:
+        escaped = "".join(_LATEX.get(character, character) for character in _one_line(text))
+        # After the \\ that ends a row, [ and * would be read as its arguments. -- is a dash.
+        return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
+
+
+def _is_wide(table: Table) -> bool:
+    return sum(max(map(len, x)) + 2 for x in zip(*_cells(table, str, {}), strict=True)) > 70
+
+
+@dataclass(frozen=True)
+class Html(Exporter):
+    """The table in HTML, to paste into a page."""
+
+    extensions = (".table.html",)
+
+    def export(self, results: Results[Any]) -> str:
+        from facebench.results.html import as_html
+
+        return as_html(results.tables())

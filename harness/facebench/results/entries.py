@@ -1,0 +1,119 @@
+"""Figures, each with the labels that say where it belongs. Tables and charts are made of these."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from facebench.metrics.uncertainty import Interval, Tally, intervals
+
+POOLED = "all"
+# Cells that differ in one of these may have other probes, so each gets its own table.
+TABLE_AXES = ("dataset", "size", "protocol", "train")
+# These are the choices that compete for the best mark.
+METHOD_AXES = ("preprocess", "recognizer", "detector")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+class Metric(NamedTuple):
+    name: str  # as `--metric` takes it
+    title: str  # such as "Error rate"
+    lower_is_better: bool = True
+    unit: str = "%"  # Values are fractions where this is "%".
+    decimals: int = 1
+    counts: str = ""  # what an entry's `count` is, such as "errors"
+    short: str = ""  # over a column; by default, the title
+    note: str = ""  # what a reader must know of it
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.unit == "%" else 1
+
+    @property
+    def axis_label(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+
+class Entry(NamedTuple):
+    labels: dict[str, str]  # the cell's labels, "group" and "metric"
+    heading: tuple[str, ...]
+    metric: Metric
+    value: float | None
+    count: int | None = None
+    probes: int | None = None
+    tally: Tally | None = None  # gives it an interval, and tests against its rivals
+    interval: Interval | None = None
+    spread: float | None = None  # the standard deviation over repeats or folds
+    group_noun: str = "group"
+    status: str = "ok"
+    reason: str = ""  # why it has no value
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Items by their key, in order of first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...], list[Entry]]:
+    return grouped(entries, lambda entry: tuple([entry.labels.get(axis, "") for axis in axes]))
+
+
+def varying(labels: Sequence[dict[str, str]]) -> list[str]:
+    """The axes on which these labels are not all the same."""
+    return [axis for axis in labels[0] if len({each.get(axis) for each in labels}) > 1]
+
+
+def titles(labels: Sequence[dict[str, str]], display: Callable[[str], str]) -> list[str]:
+    """For each set of labels, as few words as tell it from the others."""
+    axes = varying(labels) or [axis for axis in labels[0] if axis in METHOD_AXES][-1:]
+
+    def word(axis: str, label: str) -> str:
+        bare = label and (axis not in ("train", "group") or display(label) != label)
+        return display(label) if bare else f"{axis} {label or 'none'}"
+
+    return [", ".join(word(axis, each[axis]) for axis in axes) for each in labels]
+
+
+def with_intervals(entries: Sequence[Entry]) -> list[Entry]:
+    places = [at for at, entry in enumerate(entries) if entry.tally and not entry.interval]
+    tallies = [tally for at in places if (tally := entries[at].tally)]
+    found = dict(zip(places, intervals(tallies), strict=True))
+    return [e._replace(interval=found[at]) if at in found else e for at, e in enumerate(entries)]
+
+
+def group_name(group: str, noun: str) -> str:
+    return f"{noun} {group}" if group.isdigit() else group
+
+
+def pieces(label: str) -> list[str]:
+    """A label cut at its numbers, which get the odd places."""
+    return re.split(r"(?:^|(?<==))(-?\d[\d.]*(?:e-?\d+)?)(?=[,/]|$)", label)
+
+
+def swept(labels: Sequence[str]) -> tuple[str, list[str]] | None:
+    """If labels differ in one number alone: that parameter's title, and each label's number."""
+    cut = [pieces(label) for label in labels]
+    if len({tuple(each[::2]) for each in cut}) == 1:
+        places = [at for at, column in enumerate(zip(*cut, strict=True)) if len(set(column)) > 1]
+        if len(places) == 1:
+            (at,) = places
+            title = "".join(cut[0][:at])[:-1] + "".join(cut[0][at + 1 :])
+            return title, [each[at] for each in cut]
+    return None
+
+
+def add_columns(rows: Sequence[dict[str, object]], entries: Sequence[Entry]) -> None:
+    """Give the rows of a CSV one more metric, with the limits of its interval if it has any."""
+    name = entries[0].metric.name
+    axes = [axis for axis in entries[0].labels if axis != "metric"]
+    found = along(with_intervals(entries), axes)
+    bounded = entries[0].metric.unit == "%"
+    for row in rows:
+        (entry,) = found.get(tuple(str(row[axis]) for axis in axes), [None])
+        row[name] = entry.value if entry else None
+        if bounded:
+            row[f"{name}_low"], row[f"{name}_high"] = (entry and entry.interval) or (None, None)

@@ -1,0 +1,57 @@
+"""Choosing exporters, by name or by a file's extension, and running them."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from facebench.errors import InputError, blame
+from facebench.files import write_file
+from facebench.registry import Registry
+from facebench.results.base import Results
+from facebench.specs import Spec, resolve_one
+
+
+def exporter_for(registry: Registry, path: Path) -> Spec:
+    """The exporter for a file. Call it before the run, so that a typo costs no work."""
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    known: dict[str, str] = {}
+    for entry in sorted(registry.entries("exporter"), key=lambda e: e.source != "built-in"):
+        with suppress(InputError):
+            for extension in getattr(entry.load(), "extensions", ()):
+                known.setdefault(extension, entry.name)
+    if fitting := [extension for extension in known if path.name.lower().endswith(extension)]:
+        return resolve_one(registry, "exporter", known[max(fitting, key=len)])
+    raise InputError(f"Cannot tell the format of {path}. Its name must end in {', '.join(known)}.")
+
+
+def render(results: Results[Any], exporter: Spec) -> str | bytes:
+    with blame(exporter.label, "export"):
+        content = exporter.plugin.export(results)
+        if not isinstance(content, str | bytes):
+            raise TypeError(f"export() must return text or bytes, not {type(content).__name__}")
+    return content
+
+
+def notice(results: Results[Any], exporter: Spec, path: object) -> str:
+    """What the user must know before passing the file on, if anything."""
+    holds_faces = getattr(exporter.plugin, "holds_faces", None)
+    if not (holds_faces and holds_faces(results)):
+        return ""
+    return f"{path} holds pictures of faces: mind who gets it. --no-images leaves them out."
+
+
+def export(results: Results[Any], path: Path) -> None:
+    import warnings
+
+    exporter = exporter_for(Registry(), path)
+    write_file(path, render(results, exporter))
+    if message := notice(results, exporter, path):
+        warnings.warn(message.replace("--no-images", "no_images=True"), stacklevel=3)
+
+
+def to_text(results: Results[Any], format: str) -> str:
+    content = render(results, resolve_one(Registry(), "exporter", format))
+    if isinstance(content, bytes):
+        raise InputError(f"{format} is not text. Write it to a file with export().")
+    return content

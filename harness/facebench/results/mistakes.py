@@ -1,0 +1,190 @@
+"""The probes that were missed, and whom they were taken for."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facebench.contracts.arrays import Array
+from facebench.results.confusion import chosen_trials
+from facebench.results.entries import grouped, pieces, varying
+from facebench.results.exhibits import Album, Exhibit, Picture
+from facebench.results.identification import Identification, IdentificationCell
+from facebench.results.layout import Listing, Table, columns, row
+
+
+class Case(NamedTuple):
+    """One trial of one cell."""
+
+    cell: IdentificationCell
+    method: str
+    trial: Any  # a `metrics.trials.TRIAL`
+    missed: int  # how often this probe was missed, over all cells and repeats of its split
+    tried: int
+
+    @property
+    def probe(self) -> str:
+        return self.cell.split.census.names[self.trial["image"]]
+
+    @property
+    def person(self) -> str:
+        census = self.cell.split.census
+        return census.people[census.labels[self.trial["image"]]]
+
+    @property
+    def group(self) -> str:
+        census = self.cell.split.census
+        return census.group_names[census.groups[self.trial["image"]]] if census.group_names else ""
+
+    @property
+    def nearest(self) -> list[tuple[str, float]]:
+        pairs = zip(self.trial["top_people"], self.trial["top_distances"].tolist(), strict=True)
+        return [(self.cell.split.census.people[at], x) for at, x in pairs if at >= 0]
+
+    @property
+    def nearest_text(self) -> str:
+        return ", ".join(f"{person}={distance:.4g}" for person, distance in self.nearest)
+
+
+def _cases(results: Identification, right: bool) -> Iterator[Case]:
+    """Misses or hits. Every probe comes once, the most often missed first, before any again."""
+    for chosen in grouped(chosen_trials(results), lambda each: each[0].split).values():
+        size = len(chosen[0][0].split.census)
+        images = np.concatenate([trials["image"] for _, _, trials in chosen])
+        wrong = np.concatenate([trials["rank"] > 1 for _, _, trials in chosen])
+        missed, tried = np.bincount(images[wrong], minlength=size), np.bincount(images)
+        places = np.flatnonzero(wrong != right)
+        places = places[np.argsort(images[places], kind="stable")]
+        probes = images[places]
+        turns = np.arange(len(places)) - np.searchsorted(probes, probes)
+        places = places[np.lexsort((probes, -missed[probes], turns))]
+        starts = np.cumsum([0, *(len(trials) for _, _, trials in chosen)])
+        for place, owner in zip(places, np.searchsorted(starts, places, "right") - 1, strict=True):
+            cell, name, trials = chosen[owner]
+            image = images[place]
+            trial = trials[place - starts[owner]]
+            yield Case(cell, name, trial, int(missed[image]), int(tried[image]))
+
+
+def mistakes(results: Identification) -> Listing:
+    cases = [*_cases(results, False), *(_cases(results, True) if results.view.all else ())]
+    caption = "The true person's rank, and the five nearest people with their distances."
+    stubs = ("probe", "person", "nearest first")
+    by_cell = grouped(cases, lambda case: case.cell)
+    tables = []
+    for split, chosen in grouped(chosen_trials(results), lambda each: each[0].split).items():
+        templates = {tuple("".join(pieces(x)[::2]) for x in c.labels.values()) for c, *_ in chosen}
+        if len(templates) < len(chosen):  # A sweep: a table for each cell would bury the point.
+            own = grouped((x for x in cases if x.cell.split is split), lambda x: x.trial["image"])
+            rows = [
+                row((x.probe, x.person, x.method, x.nearest_text), x.trial["rank"], _share(x))
+                for x, *_ in own.values()
+            ]
+            wider = (*stubs[:2], "first in", stubs[2])
+            note = "Probes missed most often come first, each in the first cell that missed it."
+            across = columns("rank", "missed")
+            tables.append(Table(split.heading(), wider, across, tuple(rows), f"{note} {caption}"))
+            continue
+        for cell, name, trials in chosen:
+            rows = [
+                row((x.probe, x.person, x.nearest_text), x.trial["rank"])
+                for x in by_cell.get(cell, ())
+            ]
+            wrong = int((trials["rank"] > 1).sum())
+            heading = (f"{name}: {len(trials) - wrong} right, {wrong} wrong", *split.heading())
+            tables.append(Table(heading, stubs, columns("rank"), tuple(rows), caption))
+    return Listing([_record(case) for case in cases], tables)
+
+
+def _share(case: Case) -> str:
+    return f"{case.missed}/{case.tried}"
+
+
+def _record(case: Case) -> dict[str, Any]:
+    trial = case.trial
+    record: dict[str, Any] = (
+        case.cell.labels
+        | {"repeat": int(trial["repeat"]) + 1, "group": case.group or "all", "probe": case.probe}
+        | {"person": case.person, "taken_for": case.nearest[0][0], "rank": int(trial["rank"])}
+        | {"mated_distance": float(trial["mated"]), "times_missed": case.missed}
+    )
+    for place, (person, distance) in enumerate(case.nearest, 1):
+        record |= {f"person_{place}": person, f"distance_{place}": distance}
+    return record
+
+
+def exhibits(results: Identification) -> Iterator[Exhibit]:
+    axes = dict.fromkeys(["recognizer", *varying([cell.labels for cell in results.cells])])
+    studio = cache(Studio)
+    for right in (False, True):
+        for case in _cases(results, right):
+            facets = {axis: results.view.display(case.cell.labels[axis] or "none") for axis in axes}
+            facets |= {"group": case.group} if case.group else {}
+            yield studio(case.cell).exhibit(case, facets, len(results.cells) > 1)
+
+
+class Studio:
+    """The pictures of one cell."""
+
+    def __init__(self, cell: IdentificationCell) -> None:
+        self._cell, self._census = cell, cell.split.census
+        # The shape tells a recognizer that sees colour from one that does not.
+        shape = cell.pictures and cell.pictures.gallery(np.array([0])).shape
+        self._look = (self._census.digest, cell.labels["size"], cell.labels["preprocess"], shape)
+        self._folds = {(n, x.number): x.fold for x in cell.split.rounds for n in x.repeats}
+
+    def exhibit(self, case: Case, facets: dict[str, str], name_method: bool) -> Exhibit:
+        trial, (answer, distance) = case.trial, case.nearest[0]
+        right, truth = trial["rank"] == 1, self._census.labels[trial["image"]]
+        caption = [case.probe, f"is {case.person}"]
+        caption += [case.method, f"missed {_share(case)}"] if name_method else []
+        pictures = [
+            self._picture(trial["image"], "\n".join(caption), repeat=int(trial["repeat"])),
+            self._enrolled(trial, "match_image", f"taken for {answer}\nat {distance:.4g}", right),
+        ]
+        people = [] if right else [trial["top_people"][0], truth]
+        if not right:
+            text = f"true: {case.person}, rank {trial['rank']}\nat {trial['mated']:.4g}"
+            pictures.append(self._enrolled(trial, "mate_image", text, True))
+        return Exhibit(
+            case.probe,
+            facets,
+            bool(right),
+            pictures,
+            [f"Nearest five: {case.nearest_text}"],
+            [
+                Album((self._look, x), self._census.people[x], partial(self._album, x))
+                for x in map(int, people)
+            ],
+        )
+
+    def _enrolled(self, trial: Any, field: str, caption: str, right: bool) -> Picture:
+        if (image := trial[field]) < 0:  # The method matches a person, and no one image.
+            labels = self._census.labels
+            person = trial["top_people"][0] if field == "match_image" else labels[trial["image"]]
+            fold = self._folds.get((trial["repeat"], trial["fold"]))
+            if fold is None:
+                return Picture(None, None, caption, bool(right))
+            image = fold.enrolled[labels[fold.enrolled] == person][0]
+            caption += "\n(first gallery image)"
+        return self._picture(image, caption, bool(right))
+
+    def _album(self, person: int) -> list[Picture]:
+        images = np.flatnonzero(self._census.labels == person)
+        return [self._picture(image, self._census.names[image]) for image in images]
+
+    def _picture(
+        self, image: int, caption: str, right: bool | None = None, repeat: int | None = None
+    ) -> Picture:
+        pictures, perturb = self._cell.pictures, self._cell.labels["perturb"]
+        drawn = (perturb, repeat) if perturb and repeat is not None else None
+
+        def pixels() -> Array:
+            assert pictures
+            one = np.array([image])
+            return (pictures.gallery(one) if repeat is None else pictures.probes(one, repeat))[0]
+
+        return Picture(
+            (self._look, int(image), drawn), pixels if pictures else None, caption, right
+        )
