@@ -32,7 +32,7 @@ def outcomes(recognizer, images, subjects, folder):
             answers.faces, subjects[~known], stranger[~known], strict=True
         ):
             verdict = {person: "right", "unknown": "unknown"}.get(face.verdict, "wrong")
-            counts["stranger" if new else "enrolled", verdict] += 1
+            counts[quarter if new else "enrolled", verdict] += 1
     return counts
 
 
@@ -40,12 +40,19 @@ def main():
     deck = Deck().load()
     images, subjects = np.array(list(deck.images)), np.array(deck.subjects)
     rows = []
-    for recognizer in sys.argv[1:] or ["eigen", "fisher", "euclidean", "subspace"]:
+    for recognizer in sys.argv[1:] or ["lbph", "eigen", "fisher", "euclidean", "subspace"]:
         with tempfile.TemporaryDirectory() as folder:
             counts = outcomes(recognizer, images, subjects, Path(folder))
         enrolled = [counts["enrolled", verdict] for verdict in ("right", "unknown", "wrong")]
-        rows.append([recognizer, counts["stranger", "unknown"], *enrolled])
-    headers = ["", "Of 400 strangers:\nunknown", "Of 600 enrolled:\nright", "\nunknown", "\nwrong"]
+        unknown = [counts[quarter, "unknown"] for quarter in range(4)]
+        rows.append([recognizer, f"{sum(unknown)} {unknown}", *enrolled])
+    headers = [
+        "",
+        "Of 400 strangers:\nunknown [by quarter]",
+        "Of 600 enrolled:\nright",
+        "\nunknown",
+        "\nwrong",
+    ]
     print(tabulate(rows, headers))
 
 

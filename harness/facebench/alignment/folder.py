@@ -6,25 +6,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-from PIL import Image
-
 from facebench.alignment.eyes import Original
-from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.files import write_file
 from facebench.tables import Table
 
 MANIFEST = "manifest.csv"
 _PICTURE_EXTENSION = re.compile(r"\.(?:p[bgnp]m|png|jpe?g|tga|bmp|gif|tiff?|webp|hei[cf])$", re.I)
-
-
-def as_png(crop: Array, deep: bool) -> bytes:
-    """8 bits a sample, or 16 for a grey crop of a `deep` picture."""
-    depth = np.uint16 if deep and crop.ndim == 2 else np.uint8
-    content = io.BytesIO()
-    Image.fromarray(np.rint(crop * np.iinfo(depth).max).astype(depth)).save(content, "PNG")
-    return content.getvalue()
 
 
 class CropFolder:

@@ -12,7 +12,7 @@ import numpy as np
 from facebench.contracts.arrays import Array, read_only
 from facebench.engine.feed import Feed
 from facebench.engine.fitting import match
-from facebench.engine.inputs import Coordinates, Pixels
+from facebench.engine.inputs import Coordinates, Embeddings, Pixels
 from facebench.errors import Skip, blame, counted
 from facebench.spaces.crops import Crops
 from facebench.spaces.method import Method
@@ -46,6 +46,8 @@ class Calibration:
                 f"It names {self.members_named:,} of {counted(self.members, 'held-out face')} "
                 "of enrolled people rightly."
             )
+        if 2 * self.members_named < self.members:
+            lines.append("To name more: more images, another -r, or a higher --false-accepts.")
         return lines
 
 
@@ -109,6 +111,8 @@ class _Trial:
         self._inputs = Pixels(feed)
         if self._recognizer.plugin.gram_only and self._inputs.worth_a_span(everything):
             self._inputs = Coordinates(feed, everything)
+        elif Embeddings.suit(self._recognizer.plugin):
+            self._inputs = Embeddings(feed, everything, self._recognizer)
 
     def nearest(self, held_out: Array) -> tuple[Array, Array]:
         """Fit and enroll without some crops, and probe with them.
@@ -126,7 +130,7 @@ class _Trial:
         known = self._inputs.known
         with blame(self._recognizer.label, "calibration"):
             model = self._recognizer.plugin.fit(known(train), read_only(crops.labelled(train)[1]))
-            enrolled = model.enroll(known(gallery), read_only(labels))
+            enrolled = self._inputs.model(model).enroll(known(gallery), read_only(labels))
             distances = match(enrolled, known(probes), len(people)).distances
         nearest = np.array(people)[distances.argmin(axis=1)]
         return distances.min(axis=1), nearest == crops.subjects[probes]

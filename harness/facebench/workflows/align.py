@@ -5,19 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from facebench.alignment.cropper import Cropper
 from facebench.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
-from facebench.alignment.folder import CropFolder, as_png
-from facebench.alignment.plausible import doubt, impossibility, usual_distances
+from facebench.alignment.folder import CropFolder
 from facebench.alignment.warp import Eyes, Frame
-from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size, settings_of
 from facebench.errors import InputError, counted, listed
 from facebench.images import ImageFiles
 from facebench.registry import Registry
-from facebench.results.matrix import grouped
 from facebench.specs import numbers
 from facebench.tables import resolve_path
 from facebench.workflows.options import alternatives, parse_size
@@ -78,11 +74,8 @@ def align(
     originals = _originals(faces)
     folder = CropFolder(output, paths, table)
 
-    def picture(at: int) -> Array:
-        return picture_of(faces, at)
-
     if click:
-        _click(originals, picture, rows_for(originals, rows, table), table, per_person)
+        _click(faces, originals, rows_for(originals, rows, table), table, per_person)
         rows = read_eyes(table) if table.exists() else []
     found = rows_for(originals, rows, table)
     if not any(found):
@@ -91,34 +84,26 @@ def align(
             f"{table} has eyes for none of the pictures, such as {originals[0].name} "
             f"of {originals[0].subject}.{example}"
         )
-    usual = _usual_distances(originals, found)
-    crops, refused, cut = [], [], []
+    cropper = Cropper(frame, None if trust_eyes else list(zip(originals, found, strict=True)))
     for at, (original, row) in enumerate(zip(originals, found, strict=True)):
         if row is not None:
-            pixels = picture(at)
-            extent = Size(*pixels.shape[1::-1])
-            if why := impossibility(row.eyes, extent, frame) or (
-                "" if trust_eyes else doubt(row.eyes, usual[original.subject])
-            ):
-                refused.append((original, f"{table.name}, line {row.line}: {why}"))
-            else:
-                crop = frame.crop(pixels, row.eyes)
-                crops.append((original, as_png(crop, pixels.dtype != np.uint8)))
-                cut += [original.name] if frame.share_outside(extent, row.eyes) else []
+            cropper.add(original, picture_of(faces, at), row)
         if progress:
             progress(at + 1, len(originals))
-    if not crops:
+    refused = [(original, f"{table.name}, {why}") for original, why in cropper.refused]
+    if not cropper.crops:
         raise InputError(f"No picture has plausible eyes. {refused[0][0].name}: {refused[0][1]}.")
-    removed = folder.write(crops)
-    unused = [row.key for row in sorted(set(rows) - set(found), key=lambda row: row.line)]
+    removed = folder.write(cropper.crops)
+    unused = sorted(set(rows).difference(found), key=lambda row: row.line)
     notes = {
-        "Partly beyond the picture, and black there": cut,
-        f"Rows of {table.name} that were not used": unused,
+        "Partly beyond the picture, and black there": cropper.cut_off,
+        "Copies of another picture, and given its crop": cropper.copies,
+        f"Rows of {table.name} that were not used": [row.key for row in unused],
     }
     return Aligned(
         folder.manifest,
         frame,
-        [original for original, _ in crops],
+        [original for original, _ in cropper.crops],
         refused,
         [original for original, row in zip(originals, found, strict=True) if row is None],
         [f"{what} ({len(names):,}): {listed(names, 3)}." for what, names in notes.items() if names]
@@ -163,8 +148,8 @@ def _originals(faces: Faces) -> list[Original]:
 
 
 def _click(
+    faces: Faces,
     originals: Sequence[Original],
-    picture: Callable[[int], Array],
     found: Sequence[EyeRow | None],
     table: Path,
     per_person: bool,
@@ -176,14 +161,4 @@ def _click(
         if row is None:
             wanted.setdefault(each.subject if per_person else each.name, at)
     if places := list(wanted.values()):
-        click_eyes(list(wanted), lambda step: picture(places[step]), EyeFile(table))
-
-
-def _usual_distances(
-    originals: Sequence[Original], found: Sequence[EyeRow | None]
-) -> dict[str, tuple[float, float]]:
-    pairs = {(each.subject, row) for each, row in zip(originals, found, strict=True) if row}
-    return {
-        person: usual_distances([row.eyes.apart for _, row in own])
-        for person, own in grouped(pairs, lambda pair: pair[0]).items()
-    }
+        click_eyes(list(wanted), lambda step: picture_of(faces, places[step]), EyeFile(table))
