@@ -1,5 +1,5 @@
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from facebench import Dataset, Faces, InputError, parameter
@@ -46,8 +46,7 @@ class YaleB(Dataset):
         source = open_source(locate("yaleb", self.path))
         shots = _shots(source)
         raw = source.image(shots[0][1], strict=False).shape[:2] == _RAW_SHAPE
-        present = sorted({int(key[5:7]) for key, _ in shots})
-        chosen = {f"yaleB{person:02}" for person in self._chosen(present, raw, source.path)}
+        chosen = {f"yaleB{person:02}" for person in self._chosen(_people(shots), raw, source.path)}
         files = one_file_each([shot for shot in shots if shot[0][:7] in chosen], source)
         real = {key: each for key, each in real_fingerprints("yaleb").items() if key[:7] in chosen}
         copy = Copy("yaleb", source, files, real, self.check)
@@ -62,6 +61,13 @@ class YaleB(Dataset):
             train="1",
             notes=_raw_notes(len(files), len(chosen)) if raw else (),
             check=None if raw else copy.check,
+        )
+
+    def entire(self) -> "YaleB":
+        if self.people or self.subjects:
+            return self
+        return replace(
+            self, subjects=tuple(_people(_shots(open_source(locate("yaleb", self.path)))))
         )
 
     def _chosen(self, present: list[int], raw: bool, place: Path) -> list[int]:
@@ -95,6 +101,10 @@ def _shots(source: Source) -> list[tuple[str, str]]:
             f"{source.path} holds no images named like yaleB01_P00A+000E+00.pgm, as Yale B's are."
         )
     return sorted(shots)
+
+
+def _people(shots: list[tuple[str, str]]) -> list[int]:
+    return sorted(map(int, {key[5:7] for key, _ in shots}))
 
 
 def _raw_notes(images: int, people: int) -> list[str]:

@@ -37,7 +37,7 @@ class Folder(Dataset):
             from facebench_datasets.folder.manifest import beside
 
             source, shots = beside(path)
-            notes = []
+            notes: list[str] = []
         else:
             source = open_source(path)
             shots, notes = self._within(source)

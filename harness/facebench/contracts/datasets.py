@@ -46,3 +46,7 @@ class Dataset(ABC):
     @abstractmethod
     def load(self) -> Any:
         """Return `Faces`, or `Scenes` for detection. Raise `InputError` for unusable files."""
+
+    def entire(self) -> "Dataset":
+        """What `facebench data` checks. Override it if `load` reads only a part by default."""
+        return self

@@ -99,7 +99,8 @@ def _room(reading: Reading, first: Array, size: tuple[int, int], colour: bool) -
     shape = (len(images), size[1], size[0], *([3] if colour else []))
     if (
         isinstance(images, np.ndarray)
-        and (images.shape, images.dtype) == (shape, np.uint8)
+        and images.shape == shape
+        and images.dtype == np.uint8
         and images.flags.c_contiguous
     ):
         return images

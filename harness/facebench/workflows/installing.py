@@ -1,0 +1,177 @@
+"""`facebench data list`, `add` and `fetch`. Nothing else in facebench uses the network."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from facebench import limits
+from facebench.contracts.datasets import Origin
+from facebench.contracts.parameters import parameters_of
+from facebench.errors import InputError, listed
+from facebench.files import data_folder
+from facebench.folders import MATRIX_SUFFIXES, open_source
+from facebench.registry import Registry
+from facebench.specs import Spec, resolve_one
+from facebench.workflows.catalogue import catalogue
+from facebench.workflows.survey import survey
+
+Progress = Callable[[int, int], None]
+
+
+class Stock(NamedTuple):
+    name: str
+    summary: str
+    state: str  # whether it is installed, or how to get it
+
+
+def list_data(*, plugin: Any = None) -> list[Stock]:
+    return [
+        Stock(x.entry.name, x.error or x.summary, "broken" if x.error else _state(x.entry))
+        for x in catalogue(Registry(plugin or ()), "datasets")
+    ]
+
+
+def _state(entry: Any) -> str:
+    kind = entry.load()
+    if not _installable(kind):
+        return "needs path=" if "path" in parameters_of(kind) else "ready"
+    if (data_folder() / entry.name).exists():
+        return "installed"
+    return "fetch or add" if getattr(kind, "origin", None) else "add"
+
+
+def _installable(kind: type) -> bool:
+    path = parameters_of(kind).get("path")
+    return path is not None and path.default is None
+
+
+def add_data(name: str, path: Path, *, overwrite: bool = False, plugin: Any = None) -> Path:
+    """Check a copy of a named dataset, and install it. The copy itself is left as it is."""
+    spec = _named(name, plugin)
+    with _staging(spec.name, overwrite) as (_, folder):
+        _unpack(spec, Path(path), folder)
+    return data_folder() / spec.name
+
+
+def origin_of(name: str, *, plugin: Any = None) -> Origin:
+    spec = _named(name, plugin)
+    if (origin := getattr(spec.plugin, "origin", None)) is None:
+        raise InputError(
+            f"{spec.name} is not published for download. "
+            f"Install your own copy with `facebench data add {spec.name} PATH`."
+        )
+    return origin
+
+
+def fetch_data(
+    name: str,
+    *,
+    url: str | None = None,
+    overwrite: bool = False,
+    plugin: Any = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Download a named dataset, from a mirror's `url` if one is given, and install it."""
+    spec, origin = _named(name, plugin), origin_of(name, plugin=plugin)
+    with _staging(spec.name, overwrite) as (scratch, folder):
+        archive = _download(url or origin.url, origin.sha256, scratch, spec.name, progress)
+        _unpack(spec, archive, folder)
+    return data_folder() / spec.name
+
+
+def _named(name: str, plugin: Any) -> Spec:
+    registry = Registry(plugin or ())
+    known = [entry.name for entry in registry.entries("dataset")]
+    if (bare := name.partition(":")[0]) in known and _installable(
+        registry.find("dataset", bare).load()
+    ):
+        return resolve_one(registry, "dataset", name)
+    named = [x.name for x in list_data(plugin=plugin) if x.state.endswith(("installed", "add"))]
+    raise InputError(
+        f"{bare!r} is not a dataset that is installed by name. Those are: {listed(named, 30)}. "
+        "Other faces need no installing: use -d folder:path=PATH or -d mat:path=PATH."
+    )
+
+
+@contextmanager
+def _staging(name: str, overwrite: bool) -> Iterator[tuple[Path, Path]]:
+    """A scratch folder, and an empty one that becomes the dataset's only if all goes well."""
+    home = data_folder() / name
+    if home.exists() and not overwrite:
+        raise InputError(f"{name} is already installed at {home}. To replace it, add --replace.")
+    try:
+        home.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=home.parent) as scratch:
+            fresh, former = Path(scratch, name), Path(scratch, ".former")
+            fresh.mkdir()
+            yield Path(scratch), fresh
+            try:
+                with suppress(FileNotFoundError):
+                    home.rename(former)
+                fresh.rename(home)
+            finally:
+                if former.exists() and not home.exists():
+                    former.rename(home)
+    except OSError as error:
+        raise InputError(
+            f"Cannot install {name} in {home.parent}: {error.strerror or error}. "
+            "FACEBENCH_DATA chooses the folder."
+        ) from error
+
+
+def _unpack(spec: Spec, path: Path, folder: Path) -> None:
+    if problems := survey(replace(spec, plugin=replace(spec.plugin, path=path))).problems:
+        raise InputError(problems[0])
+    if path.suffix.lower() in MATRIX_SUFFIXES:
+        shutil.copyfile(path, folder / path.name)
+        return
+    source = open_source(path)
+    for name in source.names:
+        target = folder / name
+        if not target.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{path} holds {name}, which lies outside it.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(source.read(name))
+
+
+def _download(url: str, sha256: str, folder: Path, name: str, progress: Progress | None) -> Path:
+    import pooch
+
+    pooch.get_logger().setLevel("ERROR")
+    downloader = pooch.HTTPDownloader(progressbar=_Meter(url, progress), chunk_size=1 << 16)
+    by_hand = f"If you can get the archive elsewhere, run `facebench data add {name} ARCHIVE`."
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", "download", folder, None, downloader))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot download {url}: {error}. {by_hand}") from error
+    except ValueError as error:
+        raise InputError(
+            f"What {url} sent is not the published archive of {name}: its SHA-256 is not "
+            f"{sha256}. Nothing was installed. {by_hand}"
+        ) from error
+
+
+class _Meter:
+    """What pooch takes for a progress bar. It reports kilobytes, and stops an endless download."""
+
+    def __init__(self, url: str, progress: Progress | None) -> None:
+        self._url, self._progress = url, progress
+        self.total = self._done = 0
+
+    def update(self, size: int) -> None:
+        self._done += size
+        limits.within(max(self._done, self.total), limits.MOST_SET_BYTES, "bytes", self._url)
+        if self._progress and self.total:
+            self._progress(min(self._done, self.total) // 1000, self.total // 1000)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,118 @@
+"""`facebench data check`: what a dataset holds, and everything that is wrong with it."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from facebench.contracts.arrays import Array
+from facebench.contracts.datasets import Dataset
+from facebench.contracts.parameters import Size
+from facebench.engine.loading import numbered
+from facebench.engine.reading import Reading
+from facebench.errors import InputError, blame, counted
+from facebench.folders import MATRIX_SUFFIXES
+from facebench.images import resize
+from facebench.registry import Registry
+from facebench.results.matrix import grouped
+from facebench.sheets import Tile, sheet
+from facebench.specs import Spec
+from facebench.workflows.options import datasets
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+_SHEET_PEOPLE, _SHEET_SHOTS, _SHEET_HEIGHT = 40, 12, 72
+_COPY_FRAME = "#d55e00"
+
+
+@dataclass(frozen=True)
+class Survey:
+    title: str
+    people: Counter[str]  # each with their number of images
+    groups: Counter[str]
+    sizes: Counter[str]
+    notes: list[str]
+    duplicates: list[list[str]]  # names of one person's images that have the same pixels
+    problems: list[str]  # each stops a run
+    tiles: list[list[Tile]]
+
+    def contact_sheet(self) -> "Image.Image":
+        """A row a person. Duplicates are framed."""
+        shown = sum(map(len, self.tiles))
+        title = f"{self.title}: {shown:,} of {counted(self.people.total(), 'image')}"
+        return sheet(self.tiles, title, _SHEET_HEIGHT)
+
+
+def check_data(dataset: Any, *, plugin: Any = None) -> Survey:
+    """Read every image of a dataset, which may also be given as the path of a folder or file."""
+    registry = Registry(plugin or ())
+    named = {entry.name for entry in registry.entries("dataset")}
+    if isinstance(dataset, str | os.PathLike) and dataset not in named and os.path.exists(dataset):  # noqa: PTH110
+        kind = "mat" if str(dataset).lower().endswith(MATRIX_SUFFIXES) else "folder"
+        dataset = f"{kind}:path={dataset}"
+    spec, *more = datasets(registry, dataset)
+    if more:
+        raise InputError(f"{dataset} is a sweep of {len(more) + 1}, and this takes one dataset.")
+    return survey(spec)
+
+
+def survey(dataset: Spec) -> Survey:
+    with blame(dataset.label, "load"):
+        if isinstance(dataset.plugin, Dataset):
+            dataset = replace(dataset, plugin=dataset.plugin.entire())
+        reading = Reading(dataset)
+        faces = reading.faces
+        people, labels = numbered(faces.subjects)
+        by_person = grouped(range(len(labels)), labels.item)
+        rows = [
+            _spread(by_person[x], _SHEET_SHOTS) for x in _spread(sorted(by_person), _SHEET_PEOPLE)
+        ]
+        shown = {at for row in rows for at in row}
+        thumbnails = {at: _thumbnail(image) for at, image, _ in reading if at in shown}
+        notes, problems = list(faces.notes), list(reading.unreadable.values())
+        try:
+            notes += faces.check(reading.prints) if faces.check else ()
+        except InputError as error:
+            problems.append(str(error))
+    if faces.size:
+        notes.append(f"A run resizes the images to {Size(*faces.size)}")
+    elif len(reading.sizes()) > 1:
+        notes.append("The images differ in size, so a run needs --size")
+    problems += filter(None, [reading.mislabelled()])
+    twins = [x for x in grouped(range(len(labels)), reading.originals().item).values() if x[1:]]
+    framed = {at for each in twins for at in each}
+
+    def tile(at: int) -> Tile:
+        label = f"{people[labels[at]]}\n{reading.names[at].rpartition('/')[2]}"
+        return Tile(thumbnails[at], label, _COPY_FRAME if at in framed else None)
+
+    return Survey(
+        title=faces.title or dataset.name,
+        people=_tally(faces.subjects),
+        groups=_tally(() if faces.groups is None else faces.groups),
+        sizes=reading.sizes(),
+        notes=notes,
+        duplicates=[[reading.names[at] for at in each] for each in twins],
+        problems=problems,
+        tiles=[[tile(at) for at in row if at in thumbnails] for row in rows],
+    )
+
+
+def _tally(values: Any) -> Counter[str]:
+    names, numbers = numbered(values)
+    return Counter(dict(zip(names, np.bincount(numbers).tolist(), strict=True)))
+
+
+def _spread(items: list[int], most: int) -> list[int]:
+    """At most so many, evenly from first to last."""
+    return [items[round(at)] for at in np.linspace(0, len(items) - 1, min(most, len(items)))]
+
+
+def _thumbnail(image: Array) -> Array:
+    height, width = image.shape[:2]
+    scale = min(_SHEET_HEIGHT / height, 1)
+    size = min(max(round(width * scale), 1), 2 * _SHEET_HEIGHT), max(round(height * scale), 1)
+    return resize(image, size)
