@@ -1,30 +1,161 @@
-"""`facebench find`: the faces in photographs.
+"""`facebench.find`: the faces in photographs.
 
-search = fit_finder()                  # or fit_finder("hog", faces="course")
-photo = read_image(path)
-for box in search.faces(photo):        # x, y, width, height, score; best first
-    pixels = facebench.scanning.crop(photo, box)
+For photographs in memory:
+
+    search = fit_finder()            # or fit_finder("hog", faces="course")
+    for box in search.faces(photo):  # x, y, width, height, score; best first
+        pixels = facebench.scanning.crop(photo, box)
 """
 
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from facebench.engine.detection.search import Search, fit, load_crops
-from facebench.errors import InputError
+from PIL import Image
+
+from facebench import scanning
+from facebench.contracts.arrays import Array
+from facebench.contracts.parameters import Size
+from facebench.engine.detection import destinations as places
+from facebench.engine.detection.search import Reach, Search, fit, load_crops
+from facebench.errors import InputError, PluginError
+from facebench.images import read_image, resize
 from facebench.registry import Registry
-from facebench.specs import Spec, resolve_one
-from facebench.workflows.options import datasets
+from facebench.results.detection.drawing import Mark, heated, marked
+from facebench.results.detection.findings import Finding, Findings
+from facebench.sheets import displayable, save_picture
+from facebench.specs import numbers, resolve_one
+from facebench.workflows.options import alternatives, parse_size
+from facebench.workflows.pictures import listed_pictures, one_dataset
 
 DEFAULT_DETECTOR = "hog"
+DEFAULT_CROPS = Path("crops")
+MOST_MARKS = 1000
 
 
 def fit_finder(detector: Any = None, faces: Any = None, registry: Registry | None = None) -> Search:
     """One detector, fitted on the crops of `faces`: by default `hog`, on `dome`."""
     registry = registry or Registry()
     chosen = resolve_one(registry, "detector", DEFAULT_DETECTOR if detector is None else detector)
-    return fit(chosen, load_crops(_one(datasets(registry, faces))))
+    return fit(chosen, load_crops(one_dataset(registry, faces)))
 
 
-def _one(faces: list[Spec]) -> Spec:
-    if len(faces) > 1:
-        raise InputError(f"--faces names {len(faces)} datasets, and this takes one.")
-    return faces[0]
+def reach_of(scale: str | float | Sequence[float] | None, min_face: float | None) -> Reach:
+    if scale is None:
+        return Reach(None, min_face)
+    scales = numbers(scale) if isinstance(scale, str) else scale
+    return Reach(tuple(scales) if isinstance(scales, Sequence) else (scales,), min_face)
+
+
+def find(
+    photos: Any,
+    *,
+    detector: Any = None,
+    faces: Any = None,
+    scale: str | float | Sequence[float] | None = None,
+    min_face: float | None = None,
+    mark: int | None = None,
+    threshold: float | None = None,
+    crop: bool = False,
+    size: Any = None,
+    output: Any = None,
+    heatmap: str | Path | None = None,
+    plugin: Any = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Findings:
+    """Find the faces in a file, a folder tree, or a list of these.
+
+    `output` is a picture file or a folder, for the marked photos or the crops. The other options
+    are those of `facebench find`. Of many photos, one that cannot be searched stops no other.
+    """
+    _check(mark, threshold, crop, size)
+    given = [Path(path) for path in alternatives(photos)]
+    if not given:
+        raise InputError("Name a photo, or a folder of photos.")
+    files, reach, crop_size = (
+        list(listed_pictures(given)),
+        reach_of(scale, min_face),
+        parse_size(size),
+    )
+    outputs = [Path(path) for path in alternatives(output, *[DEFAULT_CROPS] * crop)]
+    pictures = places.plan(outputs, given, files, each=(mark or 1) if crop else 1)
+    heatmaps = places.plan([Path(heatmap)] if heatmap else [], given, files)
+    places.check_apart([x for own in (*pictures, *heatmaps) for run in own for x in run], files)
+
+    search = fit_finder(detector, faces, Registry(alternatives(plugin)))
+    if threshold is not None:
+        search = replace(search, threshold=threshold)
+    if heatmap and not search.maps_heat:
+        raise InputError(f"{search.detector.label} has no heat map. Try hog or facespace.")
+    job = _Job(search, reach, mark, crop, crop_size)
+    findings = []
+    for file, *own in zip(files, pictures, heatmaps, strict=True):
+        try:
+            photo = read_image(file)
+            finding = job.look_at(photo, file.as_posix())
+        except (InputError, PluginError) as error:
+            if len(files) == 1:
+                raise
+            reason = str(error) if str(file) in str(error) else f"{file}: {error}"
+            findings.append(Finding(file.as_posix(), reason=reason, failed=True))
+        else:
+            written = []
+            for path, picture in job.pictures(photo, finding, *own):
+                save_picture(picture, path, quality=95)
+                written.append(path)
+            findings.append(replace(finding, written=written))
+        if progress:
+            progress(len(findings), len(files))
+    return Findings(search.detector.label, search.window, search.threshold, findings)
+
+
+def _check(mark: int | None, threshold: float | None, crop: bool, size: Any) -> None:
+    if mark is not None and not 1 <= mark <= MOST_MARKS:
+        raise InputError(f"--mark must be from 1 to {MOST_MARKS:,}, not {mark}.")
+    if threshold is not None and mark is not None:
+        raise InputError("Give --mark or --threshold, not both.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise InputError(f"--threshold must be a score, not {threshold}.")
+    if size is not None and not crop:
+        raise InputError("--size is the size of the crops, so it needs --crop.")
+
+
+@dataclass(frozen=True)
+class _Job:
+    search: Search
+    reach: Reach
+    mark: int | None
+    crop: bool
+    size: Size | None
+
+    def look_at(self, photo: Array, name: str) -> Finding:
+        search = self.search
+        candidates = search.candidates(photo, self.reach)
+        faces = search.chosen(candidates, self.mark)
+        kept = faces[:1] if self.crop and not self.mark else faces
+        reason = ""
+        if len(candidates) and not len(faces):
+            reason = f"the best score, {candidates[0, 4]:.3g}, is under {search.threshold:.3g}"
+        elif not len(faces):
+            reason = search.obstacle(photo, self.reach) or "nothing in it is like a face"
+        zoom = search.zoom(photo, self.reach)
+        least = search.window[0] / zoom if self.reach == Reach() and zoom < 1 else None
+        return Finding(name, kept, reason, passed_over=len(faces) - len(kept), least=least)
+
+    def pictures(
+        self, photo: Array, finding: Finding, outputs: places.Files, heatmaps: places.Files
+    ) -> Iterator[tuple[Path, Image.Image]]:
+        for paths in outputs:
+            if not self.crop:
+                ranked = list(enumerate(finding.faces, 1))
+                yield paths[0], marked(photo, [Mark(box, str(rank)) for rank, box in ranked[::-1]])
+                continue
+            for file, box in zip(paths, finding.faces, strict=False):
+                pixels = scanning.crop(photo, box)
+                pixels = resize(pixels, self.size) if self.size else pixels
+                yield file, Image.fromarray(displayable(pixels))
+        for (path,) in heatmaps:
+            heat = self.search.heatmap(photo, self.reach)
+            yield path, heated(photo, heat, self.search.threshold)

@@ -69,7 +69,9 @@ class Search:
 
     def faces(self, photo: Array, reach: Reach = AUTOMATIC, mark: int | None = None) -> Array:
         """The best `mark` candidates, or else those that reach the threshold."""
-        found = self.candidates(photo, reach)
+        return self.chosen(self.candidates(photo, reach), mark)
+
+    def chosen(self, found: Array, mark: int | None = None) -> Array:
         return found[found[:, 4] >= self.threshold] if mark is None else found[:mark]
 
     @property

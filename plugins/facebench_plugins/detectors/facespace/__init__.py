@@ -60,7 +60,7 @@ class FaceSpace(Detector):
                 f"and the {counted(len(faces), 'crop')} give only {len(pca.axes)}"
             )
         kernels = np.vstack([pca.mean, pca.axes[: self.components]]).astype(np.float32)
-        space = scores.Space(kernels.reshape(-1, *crops.shape[1:]), self.weighting)
+        space = scores.Space(kernels.reshape(-1, *crops.shape[1:]), self.weighting, self.contrast)
         scanner = Scanner(self, space, window)
         alarms = scanner.find(dead_leaves())[:_CLUTTER_ALARMS, 4]
         return replace(scanner, threshold=float(alarms[-1]))
@@ -104,13 +104,10 @@ class Scanner:
         tinted = image.ndim == 3 and (image[..., 0] != image[..., 2]).any()
         skin = scores.skin_mask(image) if settings.skin and tinted else None
         for level in pyramid(to_grey(image), scales, self.window):
-            values = self.level_scores(level.pixels)
+            values = self.space.scores(level.pixels)
             if settings.surround:
                 values = scores.centre_surround(values, settings.surround)
             if skin is not None:
                 mask = resize(skin, level.pixels.shape[::-1])
                 values += settings.skin * scores.skin_scores(mask, *self.window)
             yield level, values
-
-    def level_scores(self, grey: Array) -> Array:
-        return self.space.scores(scores.levelled(grey, self.settings.contrast))

@@ -7,7 +7,13 @@ from typing import Literal
 import numpy as np
 
 from facebench import Array
-from facebench_plugins.detectors.facespace.windows import correlations, local_means, moments
+from facebench_plugins.detectors.facespace.windows import (
+    correlations,
+    integral_moments,
+    local_means,
+    padded,
+    window_sums,
+)
 
 Weighting = Literal["unit", "variance", "none"]
 
@@ -22,53 +28,62 @@ def levelled(grey: Array, radius: int) -> Array:
 
     Radius 0 only moves mid-grey to zero, which changes no score but spares float32 some digits.
     """
-    grey = grey - np.float32(0.5)
     if not radius:
-        return grey
-    mean = local_means(grey, radius)
-    spread = local_means(grey * grey, radius) - mean * mean
+        return grey - np.float32(0.5)
+    side, wider = 2 * radius + 1, padded(grey, radius)
+    wider -= 0.5
+    mean = window_sums(wider, side, side) / side**2
+    spread = window_sums(wider * wider, side, side) / side**2
+    spread -= mean * mean
     spread += LEAST_CONTRAST**2
-    grey -= mean
-    grey /= np.sqrt(spread, out=spread)
-    return grey
+    centres = wider.ravel()[radius * (wider.shape[1] + 1) :][: mean.size].reshape(mean.shape)
+    np.subtract(centres, mean, out=mean)
+    mean /= np.sqrt(spread, out=spread)
+    return mean[:, : grey.shape[1]]
 
 
 @dataclass(frozen=True)
 class Space:
     faces: Array  # (1 + k, h, w) in float32: the mean face, then the eigenfaces
     weighting: Weighting
+    contrast: int
 
-    def scores(self, image: Array) -> Array:
+    def scores(self, grey: Array) -> Array:
         """Minus the logarithm of each window's weighted reconstruction error."""
         height, width = self.faces.shape[1:]
-        return np.concatenate(
-            [
-                self.scores_from(*moments(band, width, height), products)
-                for band, products in correlations(image, self.faces)
-            ]
-        )
+        parts = []
+        for band, products in correlations(levelled(grey, self.contrast), self.faces):
+            if self.contrast:
+                sums, squares = (window_sums(each, width, height) for each in (band, band * band))
+            else:  # The variance of a bright, flat wall is a difference that float32 loses.
+                sums, squares = integral_moments(band, width, height)
+            parts.append(self.scores_from(sums, squares, products)[:, : grey.shape[1] - width + 1])
+        return np.concatenate(parts)
 
     def scores_from(self, sums: Array, squares: Array, products: Iterator[Array]) -> Array:
         """From each window's sum, its sum of squares, and its products with each of `faces`."""
         rows = self.faces.reshape(len(self.faces), -1)
         origin, pixels = rows @ rows[0], rows.shape[1]
-        scatter = (squares - sums * sums / pixels).astype(np.float32) + pixels * ROUNDING
+        scatter = np.asarray(squares - sums * sums / pixels, np.float32)
+        np.abs(scatter, out=scatter)
+        scatter += pixels * ROUNDING
         if self.weighting == "unit":
             # The faces of this space sum to zero, so a window's own mean drops out.
             gain = 1 / np.sqrt(scatter)
-            products = (product * gain for product in products)
-        energy = 1 if self.weighting == "unit" else squares.astype(np.float32)
+            products = (np.multiply(product, gain, out=product) for product in products)
+        energy = 1 if self.weighting == "unit" else np.asarray(squares, np.float32)
         # |x - m|^2 = |x|^2 - 2 x.m + |m|^2. The error is that, less the squared coefficients.
         from_mean = (energy + origin[0]) - 2 * next(products)
         error = from_mean.copy()
         for product, offset in zip(products, origin[1:], strict=True):
-            error -= np.square(product - offset)
-        np.maximum(error, ROUNDING, out=error)
+            product -= offset
+            error -= np.square(product, out=product)
+        error.clip(ROUNDING, np.inf, out=error)
         if self.weighting == "variance":  # Both are sums over the window, not means.
-            error *= np.sqrt(np.maximum(from_mean, ROUNDING)) / scatter
+            error *= np.sqrt(from_mean.clip(ROUNDING, np.inf)) / scatter
         elif self.weighting == "none":
             error /= pixels
-        return -np.log(error)
+        return np.negative(np.log(error, out=error), out=error)
 
 
 def centre_surround(scores: Array, radius: int) -> Array:
@@ -87,5 +102,5 @@ def skin_mask(rgb: Array) -> Array:
 
 def skin_scores(mask: Array, width: int, height: int) -> Array:
     """The logarithm of each window's share of skin: 0 for all skin, and bounded below."""
-    share = moments(mask, width, height)[0].astype(np.float32) / (width * height)
+    share = window_sums(mask, width, height)[:, : mask.shape[1] - width + 1] / (width * height)
     return np.log(LEAST_SKIN + (1 - LEAST_SKIN) * share)

@@ -1,45 +1,43 @@
 """Sums and inner products over every window of an image at once.
 
-Results are indexed by the window's top left corner, and cover the windows that lie wholly inside.
+Results are indexed by the window's top left corner. They are as wide as the image, and the last
+columns, where the window wraps round, mean nothing: NumPy is far quicker on whole rows.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from facebench import Array
 
 # Bands of about this many rows keep their temporary arrays in the processor's cache.
-_BAND_ROWS = 160
+_BAND_ROWS = 128
 _QUICK_LENGTHS = sorted(
     2**a * 3**b * 5**c for a in range(2, 26) for b in range(4) for c in range(3)
 )
 
 
-def moments(image: Array, width: int, height: int) -> tuple[Array, Array]:
+def integral_moments(image: Array, width: int, height: int) -> tuple[Array, Array]:
     """The sum of each window's pixels and of their squares, from integral images in float64."""
     # As the two parts of a complex number, both are accumulated for the price of one.
-    table = np.zeros((image.shape[0] + 1, image.shape[1] + 1), complex)
-    table.real[1:, 1:] = image
+    table = np.zeros((image.shape[0] + 1, image.shape[1] + width), complex)
+    table.real[1:, 1 : image.shape[1] + 1] = image
     np.square(table.real, out=table.imag)
-    np.cumsum(table, axis=1, out=table)
-    for above, row in zip(table, table[1:], strict=False):
+    for above, row in pairwise(np.cumsum(table, axis=1, out=table)):
         row += above
     strips = table[height:] - table[:-height]
     sums = strips[:, width:] - strips[:, :-width]
     return sums.real, sums.imag
 
 
-def local_means(image: Array, radius: int) -> Array:
-    """The mean of the square around each pixel, with the edges of the image repeated."""
-    padded, side = np.pad(image, radius, "edge"), 2 * radius + 1
-    # Along the flat array, a step of one is a column and a step of its width is a row.
-    across = padded.shape[1]
-    sums = _runs(_runs(padded.ravel(), side, 1), side, across)
-    sums *= 1 / side**2
-    rows = np.lib.stride_tricks.sliding_window_view(sums, image.shape[1])
-    return rows[::across]
+def window_sums(image: Array, width: int, height: int) -> Array:
+    """The sum of each window, in the image's own precision, in about log(area) passes."""
+    across = image.shape[1]
+    strips = _runs(image.ravel(), height, across)
+    strips = np.concatenate([strips, strips[: width - 1]])
+    return _runs(strips, width, 1).reshape(-1, across)
 
 
 def _runs(values: Array, count: int, step: int) -> Array:
@@ -55,27 +53,48 @@ def _runs(values: Array, count: int, step: int) -> Array:
     return sums
 
 
+def local_means(image: Array, radius: int) -> Array:
+    """The mean of the square around each pixel, with the edges of the image repeated."""
+    side = 2 * radius + 1
+    return window_sums(padded(image, radius), side, side)[:, : image.shape[1]] / side**2
+
+
+def padded(image: Array, margin: int) -> Array:
+    """As `np.pad(image, margin, "edge")`, which is slow to start."""
+    height, width = image.shape
+    larger = np.empty((height + 2 * margin, width + 2 * margin), image.dtype)
+    middle = larger[margin : margin + height]
+    middle[:, margin : margin + width] = image
+    middle[:, :margin], middle[:, margin + width :] = image[:, :1], image[:, -1:]
+    larger[:margin], larger[margin + height :] = middle[0], middle[-1]
+    return larger
+
+
 def correlations(image: Array, kernels: Array) -> Iterator[tuple[Array, Iterator[Array]]]:
-    """Bands of the image, each with its windows' inner products with one kernel after another.
+    """Widened bands of the image, each with its windows' products with one kernel after another.
 
     By the convolution theorem. One transform of a band serves all the kernels.
     """
-    height, width = kernels.shape[1:]
-    rows, columns = image.shape[0] - height + 1, image.shape[1] - width + 1
+    height = kernels.shape[1]
+    rows = len(image) - height + 1
     each = -(-rows // -(-rows // _BAND_ROWS))
     tall, wide = (
         _QUICK_LENGTHS[bisect_left(_QUICK_LENGTHS, length)]
         for length in (each + height - 1, image.shape[1])
     )
+    # A kernel is mostly padding, so a matrix product transforms its columns faster than the FFT.
+    waves = np.exp(2j * np.pi / tall * np.outer(range(tall), range(height))).astype(np.complex64)
     # With any norm but the default, NumPy keeps to float32, which is twice as fast.
-    spectra = np.fft.rfft2(kernels * (tall * wide), (tall, wide), norm="forward").conj()
+    spectra = waves @ np.fft.rfft(kernels * wide, wide, norm="forward").conj()
 
-    def products(band: Array) -> Iterator[Array]:
-        spectrum = np.fft.rfft2(band, (tall, wide), norm="ortho")
+    def products(band: Array, rows: int) -> Iterator[Array]:
+        spectrum = np.fft.rfft2(band, norm="ortho")
+        work = np.empty_like(spectrum)
         for kernel in spectra:
-            kept = np.fft.ifft(spectrum * kernel, axis=0, norm="ortho")[: len(band) - height + 1]
-            yield np.fft.irfft(kept, wide, norm="ortho")[:, :columns]
+            np.fft.ifft(np.multiply(spectrum, kernel, out=work), axis=0, norm="ortho", out=work)
+            yield np.fft.irfft(work[:rows], wide, norm="ortho")
 
     for top in range(0, rows, each):
-        band = image[top : top + each + height - 1]
-        yield band, products(band)
+        part, band = image[top : top + each + height - 1], np.zeros((tall, wide), np.float32)
+        band[: len(part), : part.shape[1]] = part
+        yield band[: len(part)], products(band, len(part) - height + 1)
