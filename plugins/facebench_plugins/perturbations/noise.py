@@ -1,5 +1,6 @@
 """Noise on single pixels."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,3 +20,40 @@ class SaltPepper(Perturbation):
         noisy = np.maximum(images, draw < self.density)
         noisy *= draw >= self.density / 2
         return noisy
+
+
+@dataclass(frozen=True)
+class Gaussian(Perturbation):
+    """Add Gaussian noise and clip to 0..1, as MATLAB's imnoise does."""
+
+    variance: float = parameter(0.01, "of the noise, on pixels of 0 to 1", low=0, high=1000)
+
+    def apply(self, images: Array, draws: Draws) -> Array:
+        noise = math.sqrt(self.variance) * draws.normal(*images.shape[1:])
+        return np.clip(images + noise, 0, 1)
+
+
+@dataclass(frozen=True)
+class Speckle(Perturbation):
+    """Multiply by 1 + uniform noise and clip to 0..1, as MATLAB's imnoise does."""
+
+    variance: float = parameter(0.05, "of the factor on each pixel", low=0, high=1000)
+
+    def apply(self, images: Array, draws: Draws) -> Array:
+        noise = math.sqrt(12 * self.variance) * (draws.uniform(*images.shape[1:]) - 0.5)
+        return np.clip(images + noise * images, 0, 1)
+
+
+@dataclass(frozen=True)
+class Corrupt(Perturbation):
+    """Replace random pixels by uniformly random grey levels.
+
+    Wright et al., "Robust face recognition via sparse representation", IEEE TPAMI 31(2), 2009.
+    """
+
+    density: float = parameter(0.5, "share of the pixels that are replaced", low=0, high=1)
+
+    def apply(self, images: Array, draws: Draws) -> Array:
+        hit = draws.uniform(*images.shape[1:]) < self.density
+        levels = np.floor(256 * draws.uniform(*images.shape[1:])) / 255
+        return images * ~hit + levels * hit
