@@ -17,6 +17,7 @@ Array = NDArray[Any]
 NEGLIGIBLE = 1e-13
 # Centred 8-bit products are at most 2**14, so float32 sums 2**10 of them without rounding.
 _EXACT_TERMS = 1024
+_PANEL_ROWS = 512
 _CACHED_VALUES = 1 << 17
 
 
@@ -55,6 +56,8 @@ def _centred(levels: Array) -> Array:
 
 def inner_products(left: Array, right: Array) -> Array:
     """`left @ right.T`, without a full-size float64 copy of either."""
+    if left.dtype == right.dtype == np.float64:
+        return left @ right.T
     return products_and_energies(left, right)[0]
 
 
@@ -69,12 +72,16 @@ def products_and_energies(left: Array, right: Array) -> tuple[Array, Array]:
     for columns in blocks(left.shape[1], _EXACT_TERMS):
         a = convert(left[:, columns])
         b = a if right is left else convert(right[:, columns])
-        products += a @ b.T
-        squares += np.vecdot(a, a)
+        for rows in blocks(len(a), _PANEL_ROWS):
+            wanted = slice(rows.stop if right is left else None)  # Half of a symmetric result.
+            products[rows, wanted] += a[rows] @ b[wanted].T
+        squares += np.einsum("ij,ij->i", a, a)
         if exact:
             ones = np.ones(a.shape[1], np.float32)
-            left_sums += np.vecdot(a, ones)
-            right_sums += np.vecdot(b, ones)
+            left_sums += a @ ones
+            right_sums += b @ ones
+    for rows in blocks(len(left) if right is left else 0, _PANEL_ROWS):
+        products[: rows.start, rows] = products[rows, : rows.start].T
     if not exact:
         return products, squares
     # Undo the centring: (a + 128)(b + 128) = ab + 128a + 128b + 128 * 128.
@@ -93,7 +100,8 @@ def energies(rows: Array) -> Array:
 
 def root(squares: Array, energy: Array) -> Array:
     """Distances from their squares, which are differences of terms as large as `energy`."""
-    squares[squares < NEGLIGIBLE * energy] = 0
+    if squares.min(initial=np.inf) < NEGLIGIBLE * np.max(energy, initial=0):
+        squares[squares < NEGLIGIBLE * energy] = 0
     return np.sqrt(squares, out=squares)
 
 
@@ -107,12 +115,27 @@ def leading_eigenpairs(
     size = len(matrix)
     if count is None or size < 300 or 4 * count > size:
         values, vectors = np.linalg.eigh(matrix)
-    else:  # Only here does a partial solver repay the import of SciPy.
+    elif size >= 2000 and 16 * count <= size:
+        values, vectors = _lanczos(matrix, count, shift=energy / size)
+    else:  # From this size on, a partial solver repays the import of SciPy.
         from scipy.linalg import eigh
 
         values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
     keep = np.flatnonzero(values > NEGLIGIBLE * energy)[::-1][:count]
     return values[keep], vectors[:, keep]
+
+
+def _lanczos(matrix: Array, count: int, shift: float) -> tuple[Array, Array]:
+    """The leading eigenpairs, smallest first: seeded, and converged to machine precision."""
+    from scipy.linalg.blas import dsymv
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    # dsymv reads half the matrix. The shift lets null eigenvalues pass the relative stopping test.
+    shift = shift or 1
+    times = LinearOperator(matrix.shape, lambda x: dsymv(1, matrix.T, x, shift, x), dtype=float)
+    start = np.random.default_rng(0).standard_normal(len(matrix))
+    values, vectors = eigsh(times, count, which="LA", v0=start)
+    return values - shift, vectors
 
 
 @dataclass(frozen=True)

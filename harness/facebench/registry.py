@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import partial
-from importlib.metadata import entry_points
+from functools import lru_cache, partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 import pluggy
@@ -67,9 +67,10 @@ class Registry:
         self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
         self.broken: dict[str, str] = {}
         self._entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
-        for point in entry_points(group="facebench"):
-            package = point.dist.name if point.dist else point.value
-            self._add(BUILT_IN if package == "facebench" else package, point.load)
+        self._manager = pluggy.PluginManager("facebench")
+        self._manager.add_hookspecs(Hooks)
+        for source, point in _installed(_import_path_state()):
+            self._add(source, point.load)
         for file, module in load_files(self.files).items():
             for entry in self._add(str(file), partial(_unless_failed, module)):
                 self.find(entry.kind, entry.name)  # Refuse a clash at once.
@@ -102,7 +103,7 @@ class Registry:
     def _add(self, source: str, load: Callable[[], object]) -> list[Entry]:
         try:
             with importing(source):
-                entries = _offered(load(), source)
+                entries = _offered(self._manager, load(), source)
         except (Exception, SystemExit) as error:
             self.broken[source] = describe(error)
             return []
@@ -126,21 +127,37 @@ def importing(source: str) -> Iterator[None]:
         yield
 
 
-def _offered(module: object, source: str) -> list[Entry]:
-    # A manager for each source, so that one's misspelt hook is no other's error.
-    manager = pluggy.PluginManager("facebench")
-    manager.add_hookspecs(Hooks)
-    manager.register(module)
+def _import_path_state() -> tuple[tuple[str, int], ...]:
+    """Changes when a package is installed, as can happen while a notebook is open."""
+    folders = (Path(entry) for entry in sys.path)
+    return tuple((str(each), each.stat().st_mtime_ns) for each in folders if each.is_dir())
+
+
+@lru_cache(maxsize=1)
+def _installed(import_path_state: object) -> list[tuple[str, EntryPoint]]:
+    found = []
+    for point in entry_points(group="facebench"):
+        own = point.module.partition(".")[0] in ("facebench_plugins", "facebench_datasets")
+        found.append((BUILT_IN if own else point.dist.name if point.dist else point.value, point))
+    return found
+
+
+def _offered(manager: pluggy.PluginManager, module: object, source: str) -> list[Entry]:
+    """Sources are registered one at a time, so that one's error is no other's."""
     hooks = {f"facebench_{kind}s": kind for kind in KINDS}
-    for caller in manager.get_hookcallers(module) or ():
-        if caller.name not in hooks:
-            raise unknown("hook", caller.name, hooks)
-    for hook in hooks:
-        if hasattr(module, hook) and not getattr(manager.hook, hook).get_hookimpls():
-            raise TypeError(f"{hook} needs the decorator @facebench.hookimpl")
-    return [
-        Entry(kind, name, target, source)
-        for hook, kind in hooks.items()
-        for offer in getattr(manager.hook, hook)()
-        for name, target in offer.items()
-    ]
+    try:
+        manager.register(module, source)
+        for caller in manager.get_hookcallers(module) or ():
+            if caller.name not in hooks:
+                raise unknown("hook", caller.name, hooks)
+        for hook in hooks:
+            if hasattr(module, hook) and not getattr(manager.hook, hook).get_hookimpls():
+                raise TypeError(f"{hook} needs the decorator @facebench.hookimpl")
+        return [
+            Entry(kind, name, target, source)
+            for hook, kind in hooks.items()
+            for offer in getattr(manager.hook, hook)()
+            for name, target in offer.items()
+        ]
+    finally:
+        manager.unregister(name=source)

@@ -50,7 +50,7 @@ def test_a_missing_dataset_says_where_it_was_looked_for(cli, tmp_path, monkeypat
     done = cli("run -d yaleb")
     assert done.status == 2
     assert str(tmp_path / "yaleb") in done.err
-    assert "FACEBENCH_DATA" in done.err
+    assert "facebench data fetch yaleb" in done.err
 
 
 def test_a_truncated_image_is_named(cli, course):

@@ -147,3 +147,43 @@ def test_dome_teaches_what_yale_b_does():
         assert rates["subspace", "4"] < 0.15 < rates["fisher", "4"] < rates[name, "4"]
     assert min(pooled(results), key=lambda row: row["errors"])["recognizer"] == "subspace"
     assert "synthetic" in repr(results)
+
+
+@pytest.mark.parametrize("sweep", ["0..1@80", "0.5,0.49,0,0.001,1"])
+def test_each_level_of_a_noise_sweep_equals_that_level_alone(sweep):
+    faces = toy_faces(shape=(200, 160))
+    options = {"repeats": 2, "keep_scores": True, "cache": False}
+    cells = facebench.run(
+        "euclidean", faces, perturb=f"salt-pepper:density={sweep}", **options
+    ).cells
+    for cell in cells[1 :: len(cells) // 5]:
+        (alone,) = facebench.run(
+            "euclidean", faces, perturb=cell.labels["perturb"], **options
+        ).cells
+        np.testing.assert_allclose(cell.scores, alone.scores, rtol=1e-12)
+
+
+def test_the_matched_images_are_the_nearest_with_unequal_galleries():
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(np.arange(6), [1, 3, 2, 3, 5, 2]))
+    images, truth = rng.random((46, 2, 3)), rng.integers(0, 6, 30)
+    faces = images, [*labels, *truth], ["a"] * 16 + ["b"] * 30
+    trials = facebench.run("euclidean", faces).cells[0].trials
+    distances = cdist(images[16:].reshape(30, -1), images[:16].reshape(16, -1))
+    assert (trials["match_image"] == distances.argmin(axis=1)).all()
+    own = np.where(labels == truth[:, None], distances, np.inf)
+    assert (trials["mate_image"] == own.argmin(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank"), [((700, 900), 700), ((2100, 2000), 60), ((2000, 2010), 7)]
+)
+def test_large_pca_is_exact_also_below_the_rank_that_is_asked_for(shape, rank):
+    rng = np.random.default_rng(0)
+    left, right = rng.integers(0, 4, (shape[0], rank)), rng.integers(0, 2, (rank, shape[1]))
+    rows = (left @ right % 256).astype(np.uint8)
+    centred = rows / 255 - (rows / 255).mean(axis=0)
+    energies = np.linalg.eigvalsh(centred @ centred.T)[::-1][: min(20, rank)]
+    pca = linalg.principal_axes(rows, 20)
+    np.testing.assert_allclose(pca.energies, energies, rtol=1e-8)
+    np.testing.assert_allclose(((centred @ pca.axes.T) ** 2).sum(axis=0), energies, rtol=1e-8)

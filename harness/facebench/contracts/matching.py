@@ -33,10 +33,22 @@ class NearestGallery:
             raise ValueError(f"metric must be 'l2', 'mse', 'cosine' or a function, not {metric!r}")
         self._embed, self._metric = embed, metric
         self._counts = np.bincount(labels)
-        # People with equally many images lie side by side, so a reshape finds their minima.
-        self._order = np.lexsort((labels, self._counts[labels]))
-        self._starts = np.unique(labels[self._order], return_index=True)[1]
-        self._cohorts = [np.flatnonzero(self._counts == n) for n in set(self._counts.tolist())]
+        self._cohorts = [
+            np.flatnonzero(self._counts == n) for n in sorted(set(self._counts.tolist()))
+        ]
+        # Among people with equally many images, everyone's first image comes before anyone's
+        # second. The minimum for each person is then a reshape and one fast reduction.
+        by_person = np.argsort(labels, kind="stable")
+        starts = np.cumsum(self._counts) - self._counts
+        self._order = np.concatenate(
+            [
+                by_person[starts[people] + np.arange(self._counts[people[0]])[:, None]]
+                for people in self._cohorts
+            ],
+            axis=None,
+        )
+        self._firsts = np.argsort(self._order)[by_person[starts]]
+        self._strides = np.bincount(self._counts)[self._counts]
         self._features = self._features_of(images)
         if (np.diff(self._order) < 0).any():
             self._features = self._features[self._order]
@@ -48,16 +60,16 @@ class NearestGallery:
     def match(self, probes: Array) -> Matches:
         features = self._features_of(probes)
         if callable(self._metric):
-            costs = self._metric(self._features, features)
+            costs = np.asarray(self._metric(self._features, features), np.float64).T
             distances = self._least_by_person(costs)
         elif self._metric == "cosine":
-            costs = -linalg.inner_products(self._features, features)
+            costs = -linalg.inner_products(features, self._features)
             distances = 1 + self._least_by_person(costs)
         else:
             # |g - p|^2 / 2 = |g|^2 / 2 - g.p + |p|^2 / 2, whose last term can wait for the minimum.
             assert self._energies is not None
-            costs = linalg.inner_products(self._features, features)
-            np.subtract(self._energies[:, None] / 2, costs, out=costs)
+            costs = linalg.inner_products(features, self._features)
+            np.subtract(self._energies / 2, costs, out=costs)
             energies = linalg.energies(features)[:, None]
             squares = self._least_by_person(costs)
             squares *= 2
@@ -78,15 +90,17 @@ class NearestGallery:
         return features.astype(np.float64, copy=False)
 
     def _least_by_person(self, costs: Array) -> Array:
-        least = np.empty((len(self._counts), costs.shape[1]))
+        if len(self._cohorts) == 1:
+            return costs.reshape(len(costs), -1, len(self._counts)).min(axis=1)
+        least = np.empty((len(costs), len(self._counts)))
         for people in self._cohorts:
-            start, each = self._starts[people[0]], self._counts[people[0]]
-            block = costs[start : start + each * len(people)].reshape(len(people), each, -1)
-            least[people] = block.min(axis=1)
-        return least.T
+            start, each = self._firsts[people[0]], self._counts[people[0]]
+            block = costs[:, start : start + each * len(people)]
+            least[:, people] = block.reshape(len(costs), each, -1).min(axis=1)
+        return least
 
     def _nearest_images(self, costs: Array, people: Array) -> Array:
-        offsets = np.minimum(np.arange(self._counts.max()), self._counts[people, None] - 1)
-        rows = self._starts[people, None] + offsets
+        shots = np.minimum(np.arange(self._counts.max()), self._counts[people, None] - 1)
+        columns = self._firsts[people, None] + shots * self._strides[people, None]
         probes = np.arange(len(people))
-        return self._order[rows[probes, costs[rows, probes[:, None]].argmin(axis=1)]]
+        return self._order[columns[probes, costs[probes[:, None], columns].argmin(axis=1)]]

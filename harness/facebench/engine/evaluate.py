@@ -16,6 +16,9 @@ from facebench.linalg import blocks
 from facebench.results.identification import Round
 from facebench.results.matrix import grouped
 
+# With a large gallery, smaller batches keep the distances in the processor's cache.
+_BATCH_DISTANCES = 1 << 20
+
 
 def evaluate(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
     """Yield each cell's place in the plan and its outcome, as soon as the cell is finished."""
@@ -94,11 +97,12 @@ def _round(
             live[item] = enrolled
     by_perturb = grouped(live, lambda item: item.perturb)
     probes: Array = current.fold.probes
+    batch_size = min(inputs.batch_size, max(_BATCH_DISTANCES // len(current.fold.enrolled), 128))
     requests = [
         Request(probes[part], perturb, repeat)
         for perturb in by_perturb
         for repeat in current.repeats
-        for part in blocks(len(probes), inputs.batch_size)
+        for part in blocks(len(probes), batch_size)
     ]
     for request, batch in zip(requests, inputs.probes(requests), strict=True):
         is_last = request.repeat == current.repeats[-1] and request.images[-1] == probes[-1]

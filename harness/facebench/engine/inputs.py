@@ -11,6 +11,7 @@ from facebench.contracts.embedding import Embedder
 from facebench.contracts.matching import features_of
 from facebench.contracts.recognizers import Model
 from facebench.engine.feed import Feed
+from facebench.engine.products import RunningProducts
 from facebench.errors import blame
 from facebench.images import to_unit
 from facebench.specs import Chain, Spec
@@ -63,8 +64,9 @@ class Coordinates(Pixels):
 
     def __init__(self, feed: Feed, known: Array) -> None:
         super().__init__(feed)
-        self._rows = linalg.compact(linalg.flatten(feed.clean(known)))
-        gram = linalg.inner_products(self._rows, self._rows)
+        rows = self._rows_of(feed.clean(known))
+        self._products = RunningProducts(rows)
+        gram = linalg.inner_products(rows, rows)
         values, vectors = linalg.leading_eigenpairs(gram, np.trace(gram))
         self._to_basis = vectors / np.sqrt(values)
         self._known = np.column_stack([vectors * np.sqrt(values), np.zeros(len(known))])
@@ -83,18 +85,21 @@ class Coordinates(Pixels):
             waiting.append(request)
         yield from self._projected(waiting)
 
+    def _rows_of(self, images: Array) -> Array:
+        return linalg.compact(linalg.flatten(images))
+
     def _projected(self, requests: Sequence[Request]) -> list[Array]:
         if all(
             not each.perturb and self._places.keys() >= set(each.images.tolist())
             for each in requests
         ):
             return [self.known(each.images) for each in requests]
-        batches = [linalg.compact(linalg.flatten(self._made(each))) for each in requests]
-        if len({batch.dtype for batch in batches}) > 1:
-            return [batch for each in requests for batch in self._projected([each])]
-        rows = np.concatenate(batches) if len(batches) > 1 else batches[0]
-        del batches
-        products, energies = linalg.products_and_energies(rows, self._rows)
+        products, energies = self._products(
+            [
+                ((each.images.tobytes(), each.repeat), self._rows_of(self._made(each)))
+                for each in requests
+            ]
+        )
         inside = products @ self._to_basis
         outside = linalg.root(energies - linalg.energies(inside), energies)
         ends = np.cumsum([len(each.images) for each in requests])
