@@ -11,8 +11,16 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
+import facebench
 from facebench.errors import InputError
-from facebench.tracing import Untraceable, files_read, imported_by, watching, with_imports
+from facebench.tracing import (
+    Untraceable,
+    changed_at,
+    files_read,
+    imported_by,
+    watching,
+    with_imports,
+)
 
 
 class _FreshLoader(machinery.SourceFileLoader):
@@ -72,7 +80,9 @@ def load_files(
     contents = {path: path.read_bytes() for path in code if path.is_file()}
     if contents != _current.contents or list(files) != list(_current.modules):
         _refuse_ambiguous_helpers(files)
-        _forget(_current.contents)
+        # Also what a notebook has imported itself, if that may be out of date.
+        stale = {path for path in contents if changed_at(path.stat()) > facebench.IMPORTED_AT}
+        _forget({*_current.contents, *stale})
         sys.path[:] = [entry for entry in sys.path if entry not in _current.folders]
         _current = _Loaded(contents)
         for file, name in zip(files, names or map(module_name, files), strict=True):
@@ -124,7 +134,7 @@ def _has_module(folder: Path, name: str) -> bool:
     return (folder / f"{name}.py").is_file() or (folder / name).is_dir()
 
 
-def _forget(paths: "set[Path] | dict[Path, bytes]") -> None:
+def _forget(paths: set[Path]) -> None:
     """Drop the modules of these files, so that the next import reads them again."""
     files = {str(path) for path in paths}
     tops = {

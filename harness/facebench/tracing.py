@@ -34,6 +34,11 @@ def files_in(place: Path) -> list[Path]:
     return found
 
 
+def changed_at(status: os.stat_result) -> float:
+    # On POSIX this is a time that no program can set back.
+    return status.st_ctime if os.name == "posix" else status.st_mtime
+
+
 def module_files(name: str, beside: Path | None = None) -> list[Path]:
     """The files of a top-level module or package, looked for first in the folder `beside`."""
     spec = PathFinder.find_spec(name, [str(beside)]) if beside else None

@@ -84,17 +84,16 @@ def test_each_change_is_recomputed_and_nothing_else_is(mine, logged, tmp_path):
     expect_new(preprocess="zscore")
 
 
-def test_a_helper_in_a_subfolder_is_never_taken_from_stale_bytecode(mine):
+def test_a_helper_in_a_subfolder_is_never_taken_from_stale_bytecode(mine, logged):
     mine.with_name("helper.py").write_text("def scale():\n from deep import er\n return er.SCALE")
     deep = mine.parent / "deep/er.py"
     deep.parent.mkdir()
     deep.write_text("SCALE = 1")
     subprocess.run([sys.executable, "-m", "compileall", "-q", mine.parent], check=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PLUGIN_LOG", os.devnull)
-        before = mated(facebench.run("mine", toy_faces(), plugin=mine))
-        rewrite(deep, b"SCALE = 2")
-        after = mated(facebench.run("mine", toy_faces(), plugin=mine))
+
+    before = mated(facebench.run("mine", toy_faces(), plugin=mine))
+    rewrite(deep, b"SCALE = 2")
+    after = mated(facebench.run("mine", toy_faces(), plugin=mine))
     np.testing.assert_allclose(after, 2 * before, rtol=1e-5)
 
 
@@ -196,3 +195,13 @@ def test_two_runs_share_the_cache():
     first, second = (process.communicate()[0] for process in both)
     assert first == second == spawn(line).out
     assert len(Cache().entries()) == 30
+
+
+def test_a_helper_imported_before_its_edit_is_read_again(mine, logged, monkeypatch, write_plugin):
+    before = mated(facebench.run("mine", toy_faces(), plugin=mine))
+    stale = sys.modules["helper"]
+    facebench.run("fisher", toy_faces(), plugin=write_plugin("", name="elsewhere/empty.py"))
+    monkeypatch.setitem(sys.modules, "helper", stale)
+    rewrite(mine.with_name("helper.py"), b"def scale(): return 2")
+    after = mated(facebench.run("mine", toy_faces(), plugin=mine))
+    np.testing.assert_allclose(after, 2 * before, rtol=1e-5)

@@ -48,7 +48,10 @@ class Cache:
         )
 
     def put(self, key: str, outcome: Outcome) -> None:
-        parts = [len(outcome.trials).to_bytes(8, "little"), outcome.trials.view(np.uint8).data]
+        parts: list[bytes | memoryview] = [
+            len(outcome.trials).to_bytes(8, "little"),
+            outcome.trials.view(np.uint8).data,
+        ]
         if outcome.scores is not None:
             parts.append(np.ascontiguousarray(outcome.scores, "<f8").data.cast("B"))
         size = sum(map(len, parts))

@@ -19,6 +19,7 @@ from facebench.specs import Spec
 from facebench.specs.values import as_text, is_plain
 from facebench.tracing import (
     Untraceable,
+    changed_at,
     files_in,
     files_read,
     module_files,
@@ -121,10 +122,7 @@ class Fingerprints:
                 status = os.fstat(stream.fileno())
                 while chunk := stream.read(min(status.st_size, 1 << 20)):
                     state.update(chunk)
-            self._of_file[file] = (
-                state.hexdigest(),
-                status.st_ctime if os.name == "posix" else status.st_mtime,
-            )
+            self._of_file[file] = state.hexdigest(), changed_at(status)
         return self._of_file[file]
 
 

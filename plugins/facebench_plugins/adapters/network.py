@@ -52,7 +52,7 @@ class Onnx(Embedder):
             batch = np.stack([resize(to_colour(image), size) for image in images])
         if self.channels == "bgr":
             batch = batch[..., ::-1]
-        return (255 * batch - np.float32(self.mean)) / np.float32(self.std)
+        return (255 * batch - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
 
     def _network(self) -> "Network":
         path = Path(self.path)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from facebench import errors
-from facebench.contracts.arrays import read_only
+from facebench.contracts.arrays import Array, read_only
 from facebench.engine.executors.workspace import Workspace
 from facebench.engine.fingerprint import Fingerprints
 from facebench.plugin_files import load_files
@@ -44,7 +44,8 @@ def main() -> None:
     sys.path += [entry for entry in setup.import_path if entry not in sys.path]
     load_files([Path(file) for file in setup.files], list(setup.files.values()))
     errors.stage_listeners.append(lambda plugin, stage: reply("stage", (plugin, stage)))
-    workspace, datasets = Workspace(Fingerprints() if setup.fingerprint else None), {}
+    workspace = Workspace(Fingerprints() if setup.fingerprint else None)
+    datasets: dict[str, Array] = {}
     while True:
         packed, cells, new_datasets = requests.get()
         datasets |= new_datasets

@@ -59,7 +59,7 @@ def _check_gram_claim(
     spec: Spec, images: Array, labels: Array, probes: Array, expected: Array
 ) -> None:
     rows = flatten(np.concatenate([images, probes])).astype(np.float64)
-    rotated = np.linalg.qr(rows.T, mode="r").T[:, None]
+    rotated = np.linalg.qr(rows.T).R.T[:, None]
     gallery = _gallery(spec, rotated[: len(images)], labels)
     require(
         agree(expected, _distances(spec, gallery, rotated[len(images) :])),

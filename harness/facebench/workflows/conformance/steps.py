@@ -24,7 +24,7 @@ def check_perturbation(spec: Spec) -> None:
     require(result.shape == images.shape, f"It must keep the shape {images.shape[1:]}.")
     require(
         result.min() >= 0 and result.max() <= 1,
-        f"It gave pixels from {result.min():g} to {result.max():g}. End with np.clip(images, 0, 1).",
+        f"It gave pixels from {result.min():g} to {result.max():g}. End with np.clip(..., 0, 1).",
     )
 
 
@@ -39,7 +39,7 @@ def _check(
             result = np.array(untouched(lambda batch: apply(batch, at), images[at]), np.float32)
         require(
             result.ndim in (3, 4) and len(result) == len(at),
-            f"It must return (n, h, w) or (n, h, w, channels) with n = {len(at)}, not {result.shape}.",
+            f"For {len(at)} images it must return (n, h, w) or (n, h, w, c), not {result.shape}.",
         )
         require(
             np.isfinite(result).all(),
