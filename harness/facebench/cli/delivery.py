@@ -22,7 +22,7 @@ _SHARED = {
     "output": options.Outputs,
     "save": options.Save,
     "config": options.Config,
-    **options.VIEW,
+    **{name: flag for name, flag in options.VIEW.items() if name != "threshold"},
 }
 
 

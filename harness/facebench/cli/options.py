@@ -81,6 +81,10 @@ All = Annotated[bool, option("--all", help="Among the mistakes, show the right a
 Against = Annotated[
     str | None, option("--against", value="METHOD", help="Compare each method with this one only.")
 ]
+Threshold = Annotated[
+    str | None,
+    option("--threshold", value="RANGE", help="Count errors at these, as in 500 or 0..900+50."),
+]
 
 # The options of a view, by the field of `results.view.View` that each sets.
 VIEW: dict[str, Any] = {
@@ -121,6 +125,7 @@ VIEW: dict[str, Any] = {
         ),
     ],
     "against": Against,
+    "threshold": Threshold,
     "all": All,
     "no_images": Annotated[bool, option("--no-images", help="Leave faces out of a report.")],
 }

@@ -12,7 +12,7 @@ from facebench.cli.console import say, show
 from facebench.files import write_file
 from facebench.registry import Registry
 from facebench.results.base import Results
-from facebench.results.exporting import exporter_for, notice, render
+from facebench.results.exporting import exporter_for, notice, render, shows_faces
 from facebench.results.view import View
 from facebench.specs import resolve_one
 
@@ -50,6 +50,12 @@ class Output:
         for name in self.metrics:
             kind.metric(name)
 
+    def spare(self, sources: Sequence[Path]) -> None:
+        """Refuse a file that would replace a saved run or score file that is being read."""
+        from facebench.results.saving import spare
+
+        spare([path for path, _, _ in self._files], sources)
+
     @property
     def needs_scores(self) -> bool:
         return bool(self._save) or any(
@@ -59,7 +65,7 @@ class Output:
     def wants_faces(self, results: Results[Any]) -> bool:
         """Whether some output would show the pictures, if the results had them."""
         views = [(self._printed, {})] * bool(self._printed) + [x[1:] for x in self._files]
-        return any(notice(results.viewed(**self.view | own), spec, "") for spec, own in views)
+        return any(shows_faces(results.viewed(**self.view | own), spec) for spec, own in views)
 
     def _exporters(self) -> list[Any]:
         return [spec for spec in (self._printed, *(file[1] for file in self._files)) if spec]

@@ -177,9 +177,12 @@ class Results(ABC, Generic[CellType]):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Keep the whole run, for `facebench.load`, `export` and `compare`."""
+        import warnings
+
         from facebench.results.saving import save
 
-        save(self, Path(folder))
+        for message in save(self, Path(folder)):
+            warnings.warn(message, stacklevel=2)
 
     @property
     def succeeded(self) -> bool:

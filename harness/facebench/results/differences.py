@@ -92,9 +92,10 @@ def _table(
     people = int(np.count_nonzero(tally.distinct))
     group, perturb = first.labels["group"], first.labels.get("perturb")
     notes = [
-        "p is from an exact sign-flip test over people, with Holm's correction for "
-        f"{counted(len(records), 'comparison')}. The interval is not corrected."
+        "p is from an exact sign-flip test over people, and decides which is better.",
     ]
+    if len(records) > 1:
+        notes.append(f"It has Holm's correction for {len(records)} tests; the intervals have none.")
     if 2 * len(records) / 2**people >= ALPHA:
         notes.append(
             f"With {counted(people, 'person', 'people')}, no difference can reach p < 0.05."

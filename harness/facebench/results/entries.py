@@ -111,7 +111,7 @@ def add_columns(rows: Sequence[dict[str, object]], entries: Sequence[Entry]) -> 
     name = entries[0].metric.name
     axes = [axis for axis in entries[0].labels if axis != "metric"]
     found = along(with_intervals(entries), axes)
-    bounded = entries[0].metric.unit == "%"
+    bounded = entries[0].metric.unit != "seconds"
     for row in rows:
         (entry,) = found.get(tuple(str(row[axis]) for axis in axes), [None])
         row[name] = entry.value if entry else None

@@ -35,10 +35,17 @@ def render(results: Results[Any], exporter: Spec) -> str | bytes:
 
 def notice(results: Results[Any], exporter: Spec, path: object) -> str:
     """What the user must know before passing the file on, if anything."""
-    holds_faces = getattr(exporter.plugin, "holds_faces", None)
-    if not (holds_faces and holds_faces(results)):
+    if not shows_faces(results, exporter):
         return ""
-    return f"{path} holds pictures of faces: mind who gets it. --no-images leaves them out."
+    first = next(results.exhibits(), None)
+    if not (first and any(picture.pixels for picture in first.pictures)):
+        return ""
+    way_out = "" if results.view.plot == "mistakes" else " --no-images leaves them out."
+    return f"{path} holds pictures of faces: mind who gets it.{way_out}"
+
+
+def shows_faces(results: Results[Any], exporter: Spec) -> bool:
+    return hasattr(exporter.plugin, "holds_faces") and exporter.plugin.holds_faces(results)
 
 
 def export(results: Results[Any], path: Path) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold
@@ -46,9 +47,10 @@ class Split:
     def heading(self) -> tuple[str, ...]:
         census = self.census
         people = counted(len(census.people), "person", "people")
+        size = f" of {census.size}" if census.size else ""
         return (
-            f"{census.title}: {people}, {counted(len(census), 'image')} of {census.size}",
-            f"Trained on {self.trained_on}",
+            f"{census.title}: {people}, {counted(len(census), 'image')}{size}",
+            *([f"Trained on {self.trained_on}"] if self.trained_on else []),
             *census.notes,
             *self.notes,
         )
@@ -74,7 +76,8 @@ class IdentificationCell(Cell):
 def probes_key(census: Census, provenance: dict[str, Any], perturbed: bool, *arrays: Array) -> int:
     """Equal for cells that were asked the same questions."""
     seed = provenance.get("seed") if perturbed else None
-    return hash((census.digest, seed, *(array.tobytes() for array in arrays)))
+    digests = (xxhash.xxh3_64_intdigest(np.ascontiguousarray(array).data) for array in arrays)
+    return hash((census.digest, seed, *digests))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

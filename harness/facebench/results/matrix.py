@@ -56,6 +56,12 @@ def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
     details = view.detail or _usual_details(entries, len(values[across]))
     if "interval" in details:
         entries = with_intervals(entries)
+    elif across == "metric" and not view.detail:  # There is room for the first one's.
+        first, details = values["metric"][0], (*details, "interval")
+        entries = [
+            entry if entry.labels["metric"] == first else entry._replace(interval=None)
+            for entry in with_intervals(entries)
+        ]
     marked, too_few = marks(entries)
     names = {axis: _names(axis, values[axis], entries, view) for axis in (*down, across)}
     rows = []
@@ -101,8 +107,7 @@ def _arrangement(
     choices = [
         *(axis for axis in ("metric", "group") if axis in varied),
         *([method] if conditions and len(values[method]) <= 5 else []),
-        "group",
-        "metric",
+        *(["metric", "group"] if values["group"] == [POOLED] else ["group", "metric"]),
         method,
     ]
     across = view.columns or next((axis for axis in choices if axis not in view.rows), "group")
@@ -161,17 +166,18 @@ def _size(entries: Sequence[Entry]) -> str:
 
 def _caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
     metrics = list(dict.fromkeys(entry.metric for entry in entries))
-    text = "; ".join(
-        ", ".join(metric.title for metric in alike) + (f" in {unit}" if unit else "")
-        for unit, alike in grouped(metrics, lambda metric: metric.unit).items()
-    )
+    first = metrics[0]
+    text = f"{first.title} in {first.unit}" if first.unit else first.title
+    if len(metrics) > 1:  # Each is named in the table.
+        others = {f"{x.short or x.title} in {x.unit}" for x in metrics if x.unit not in ("", "%")}
+        text = "; ".join([*(["Rates in %"] * any(x.unit == "%" for x in metrics)), *sorted(others)])
     if "count" in details and any(entry.count is not None for entry in entries):
         text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
     if "spread" in details and any(entry.spread is not None for entry in entries):
         text += " (standard deviation over repeats, or else folds)"
     if "interval" in details and any(entry.interval for entry in entries):
         text += " [95% interval]"
-    return f"{text}."
+    return f"{text.strip()}." if text else ""
 
 
 def _key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, str], ...]:
@@ -184,7 +190,8 @@ def _key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, s
 
 
 def _cautions(entries: Sequence[Entry], methods: Sequence[str], too_few: bool) -> list[str]:
-    notes = [note for note in dict.fromkeys(entry.metric.note for entry in entries) if note]
+    metrics = dict.fromkeys(entry.metric for entry in entries)
+    notes = list(dict.fromkeys(line for metric in metrics for line in metric.note.splitlines()))
     if too_few:
         notes.append("There are too few people to tell so many methods apart by a test.")
     steps = {entry.labels.get("preprocess", "") for entry in entries}

@@ -1,17 +1,17 @@
 """The probes that were missed, and whom they were taken for."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from facebench.contracts.arrays import Array
 from facebench.results.confusion import chosen_trials
-from facebench.results.entries import grouped, pieces, varying
-from facebench.results.exhibits import Album, Exhibit, Picture
+from facebench.results.entries import grouped, pieces
+from facebench.results.exhibits import Exhibit, Picture
 from facebench.results.identification import Identification, IdentificationCell
 from facebench.results.layout import Listing, Table, columns, row
+from facebench.results.studio import Studio, facets_of
 
 
 class Case(NamedTuple):
@@ -115,76 +115,35 @@ def _record(case: Case) -> dict[str, Any]:
 
 
 def exhibits(results: Identification) -> Iterator[Exhibit]:
-    axes = dict.fromkeys(["recognizer", *varying([cell.labels for cell in results.cells])])
-    studio = cache(Studio)
+    labels = [cell.labels for cell in results.cells]
+    facets = dict(zip(results.cells, facets_of(labels, results.view), strict=True))
+    studio = cache(lambda cell: Studio(cell.split, cell.labels, cell.pictures))
     for right in (False, True):
         for case in _cases(results, right):
-            facets = {axis: results.view.display(case.cell.labels[axis] or "none") for axis in axes}
-            facets |= {"group": case.group} if case.group else {}
-            yield studio(case.cell).exhibit(case, facets, len(results.cells) > 1)
+            group = {"group": case.group} if case.group else {}
+            yield _exhibit(case, studio(case.cell), facets[case.cell] | group, len(labels) > 1)
 
 
-class Studio:
-    """The pictures of one cell."""
+def _exhibit(case: Case, studio: Studio, facets: dict[str, str], name_method: bool) -> Exhibit:
+    trial, (answer, distance) = case.trial, case.nearest[0]
+    probe, repeat, right = int(trial["image"]), int(trial["repeat"]), bool(trial["rank"] == 1)
+    taken, truth = trial["top_people"][0], case.cell.split.census.labels[probe]
 
-    def __init__(self, cell: IdentificationCell) -> None:
-        self._cell, self._census = cell, cell.split.census
-        # The shape tells a recognizer that sees colour from one that does not.
-        shape = cell.pictures and cell.pictures.gallery(np.array([0])).shape
-        self._look = (self._census.digest, cell.labels["size"], cell.labels["preprocess"], shape)
-        self._folds = {(n, x.number): x.fold for x in cell.split.rounds for n in x.repeats}
+    def enrolled(person: int, image: int, caption: str, is_true: bool) -> Picture:
+        if image < 0:
+            return studio.first_enrolled(person, probe, repeat, caption, is_true)
+        return studio.picture(image, caption, is_true)
 
-    def exhibit(self, case: Case, facets: dict[str, str], name_method: bool) -> Exhibit:
-        trial, (answer, distance) = case.trial, case.nearest[0]
-        right, truth = trial["rank"] == 1, self._census.labels[trial["image"]]
-        caption = [case.probe, f"is {case.person}"]
-        caption += [case.method, f"missed {_share(case)}"] if name_method else []
-        pictures = [
-            self._picture(trial["image"], "\n".join(caption), repeat=int(trial["repeat"])),
-            self._enrolled(trial, "match_image", f"taken for {answer}\nat {distance:.4g}", right),
-        ]
-        people = [] if right else [trial["top_people"][0], truth]
-        if not right:
-            text = f"true: {case.person}, rank {trial['rank']}\nat {trial['mated']:.4g}"
-            pictures.append(self._enrolled(trial, "mate_image", text, True))
-        return Exhibit(
-            case.probe,
-            facets,
-            bool(right),
-            pictures,
-            [f"Nearest five: {case.nearest_text}"],
-            [
-                Album((self._look, x), self._census.people[x], partial(self._album, x))
-                for x in map(int, people)
-            ],
-        )
-
-    def _enrolled(self, trial: Any, field: str, caption: str, right: bool) -> Picture:
-        if (image := trial[field]) < 0:  # The method matches a person, and no one image.
-            labels = self._census.labels
-            person = trial["top_people"][0] if field == "match_image" else labels[trial["image"]]
-            fold = self._folds.get((trial["repeat"], trial["fold"]))
-            if fold is None:
-                return Picture(None, None, caption, bool(right))
-            image = fold.enrolled[labels[fold.enrolled] == person][0]
-            caption += "\n(first gallery image)"
-        return self._picture(image, caption, bool(right))
-
-    def _album(self, person: int) -> list[Picture]:
-        images = np.flatnonzero(self._census.labels == person)
-        return [self._picture(image, self._census.names[image]) for image in images]
-
-    def _picture(
-        self, image: int, caption: str, right: bool | None = None, repeat: int | None = None
-    ) -> Picture:
-        pictures, perturb = self._cell.pictures, self._cell.labels["perturb"]
-        drawn = (perturb, repeat) if perturb and repeat is not None else None
-
-        def pixels() -> Array:
-            assert pictures
-            one = np.array([image])
-            return (pictures.gallery(one) if repeat is None else pictures.probes(one, repeat))[0]
-
-        return Picture(
-            (self._look, int(image), drawn), pixels if pictures else None, caption, right
-        )
+    caption = [case.probe, f"is {case.person}"]
+    caption += [case.method, f"missed {_share(case)}"] if name_method else []
+    pictures = [
+        studio.picture(probe, "\n".join(caption), repeat=repeat),
+        enrolled(taken, trial["match_image"], f"taken for {answer}\nat {distance:.4g}", right),
+    ]
+    lines = [f"Nearest first: {case.nearest_text}"]
+    if right:
+        return Exhibit(case.probe, facets, True, pictures, lines)
+    text = f"true: {case.person}\nrank {trial['rank']}, at {trial['mated']:.4g}"
+    pictures.append(enrolled(truth, trial["mate_image"], text, True))
+    albums = [studio.album(taken), studio.album(truth)]
+    return Exhibit(case.probe, facets, False, pictures, lines, albums)

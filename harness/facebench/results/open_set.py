@@ -17,8 +17,8 @@ def open_set_metric(name: str) -> Metric:
         lower_is_better=False,
         counts="right",
         short=f"DIR@{100 * rate:g}%",
-        note="DIR is the share of enrolled probes that are accepted and rightly named. Its "
-        "threshold is set on the unenrolled people, and its interval takes that as given.",
+        note="DIR@x is the share of enrolled probes that are accepted and rightly named, when x of "
+        "the unenrolled probes are accepted. Its interval takes that threshold as given.",
     )
 
 

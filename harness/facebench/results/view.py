@@ -4,7 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from facebench.errors import InputError, unknown
+from facebench.specs import numbers
 
 DETAILS = ("count", "interval", "spread", "none")
 
@@ -23,6 +26,7 @@ class View(NamedTuple):
     table: str | None = None  # another table than the matrix
     plot: str | None = None
     against: str | None = None  # the baseline of the table of differences
+    threshold: str | None = None  # for verification: a value or a range
     all: bool = False  # exhibit the right answers too
     no_images: bool = False
 
@@ -34,6 +38,9 @@ class View(NamedTuple):
                 raise unknown("option of a view", key, self._fields)
             if isinstance(value, Mapping):
                 value = [f"{label}={text}" for label, text in value.items()]
+            if key == "threshold" and value is not None:
+                value = value if isinstance(value, str) else ",".join(map(str, np.ravel(value)))
+                numbers(value)
             if value is not None and self._field_defaults[key] == ():
                 items = [value] if isinstance(value, str) else list(map(str, value))
                 if key not in ("only", "name"):

@@ -11,6 +11,7 @@ def facebench_exporters() -> dict[str, str]:
         "markdown": f"{__name__}.tables:Markdown",
         "latex": f"{__name__}.tables:Latex",
         "html": f"{__name__}.tables:Html",
+        "report": f"{__name__}.report:Report",
         "png": f"{__name__}.plots:Png",
         "svg": f"{__name__}.plots:Svg",
         "pdf": f"{__name__}.plots:Pdf",

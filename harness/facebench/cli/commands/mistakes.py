@@ -1,0 +1,26 @@
+from typing import TYPE_CHECKING, Any
+
+from facebench.cli import options
+from facebench.cli.commands import export, run
+from facebench.cli.delivery import delivering
+
+if TYPE_CHECKING:
+    from facebench.cli.output import Output
+
+
+def _mistakes(output: "Output", runs: options.Runs = None, **experiment: Any) -> None:
+    """Show each missed probe beside the wrong match and the right one.
+
+    It takes a saved run, or the options of `run`.
+
+    \b
+    Examples:
+      facebench mistakes -r euclidean -d deck -o misses.png
+      facebench mistakes -r eigen:components=1..23 -d course
+      facebench mistakes my-run --all -o report.html
+    """
+    output.view = {"table": "mistakes", "plot": "mistakes"} | output.view
+    output.deliver(export.loaded_or_run(output, runs, experiment))
+
+
+command = delivering(_mistakes, like=run.command)

@@ -1,0 +1,133 @@
+"""Verification as the threshold moves: a table, and ROC, DET and threshold curves."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from facebench.contracts.arrays import Array
+from facebench.errors import InputError
+from facebench.metrics.verification import Curve, Unresolved
+from facebench.results.charts import Axis, Chart, Series
+from facebench.results.entries import POOLED, titles
+from facebench.results.layout import Column, Figure, Listing, Row, Table, percent
+from facebench.results.marks import BEST
+from facebench.results.trends import chart_title
+from facebench.results.verification import Verification, VerificationCell
+from facebench.specs import numbers
+
+_MOST_CORNERS = 600
+
+
+def _curves(results: Verification) -> list[tuple[VerificationCell, str, str, Curve]]:
+    """For each finished cell and chosen group: the cell, the group, a name and the curve."""
+    groups = results.view.chosen().get("group", [POOLED])
+    found = []
+    for cell in results.cells:
+        for group in groups if cell.status == "ok" else ():
+            with suppress(Unresolved):
+                found.append((cell, group, cell.scored.curve(cell.within(group))))
+    labels = [cell.labels | {"group": group} for cell, group, _ in found]
+    names = titles(labels, results.view.display) if found else []
+    return [(x[0], x[1], name, x[2]) for x, name in zip(found, names, strict=True)]
+
+
+def _levels(asked: str | None, curve: Curve, count: int) -> Array:
+    if asked:
+        return np.array(numbers(asked))
+    low, high = min(curve.mated[0], curve.non_mated[0]), np.quantile(curve.non_mated, 0.99)
+    return np.linspace(low, max(high, np.quantile(curve.mated, 0.99)), count)
+
+
+def thresholds(results: Verification) -> Listing:
+    records: list[dict[str, Any]] = []
+    tables = []
+    places = results.view.decimals
+    for cell, group, name, curve in _curves(results):
+        levels = _levels(results.view.threshold, curve, 21)
+        accepts, rejects = curve.errors(levels)
+        fmr, fnmr = curve.rates(levels)
+        sums = accepts * len(curve.mated) + rejects * len(curve.non_mated)
+        best = (sums == sums.min()) & (len(levels) > 1)
+        shared = cell.labels | {"seed": results.provenance["seed"], "group": group, "status": "ok"}
+        shared |= {"mated": len(curve.mated), "non_mated": len(curve.non_mated), "eer": curve.eer}
+        rows = []
+        for level, a, r, x, y, is_best in zip(
+            *(each.tolist() for each in (levels, accepts, rejects, fmr, fnmr, best)), strict=True
+        ):
+            records.append(
+                shared
+                | {"threshold": level, "false_accepts": a, "false_rejects": r}
+                | {"fmr": x, "fnmr": y, "total": x + y}
+            )
+            figures = (
+                Figure(percent(x, places), (f"({a})",)),
+                Figure(percent(y, places), (f"({r})",)),
+                Figure(percent(x + y, places), mark=BEST * is_best),
+            )
+            rows.append(Row((f"{level:.6g}",), figures))
+        across = (
+            Column("false accepts", f"n={len(curve.non_mated)}"),
+            Column("false rejects", f"n={len(curve.mated)}"),
+            Column("sum"),
+        )
+        tables.append(
+            Table(
+                (f"{name}, by threshold", *cell.split.heading()),
+                ("threshold",),
+                across,
+                tuple(rows),
+                "In % (pairs). A claim is accepted when its distance is at most the threshold.",
+                ((BEST, "the best in hindsight"),) if best.any() else (),
+            )
+        )
+    if not tables:
+        raise InputError("No cell has distances to set a threshold on.")
+    return Listing(records, tables)
+
+
+def curve_charts(results: Verification) -> dict[str, Chart]:
+    curves = _curves(results)
+    if not curves:
+        return {}
+    title = chart_title([cell.split.heading() for cell, *_ in curves], results.view)
+    lines = [(name, *curve.polyline(_MOST_CORNERS)) for _, _, name, curve in curves]
+    finest_fmr = 100 / max(len(curve.non_mated) for *_, curve in curves)
+    finest_fnmr = 100 / max(len(curve.mated) for *_, curve in curves)
+    fmr, fnmr = "False match rate (%)", "False non-match rate (%)"
+    roc = Chart(
+        title,
+        Axis(fmr, "log", (finest_fmr, 100)),
+        Axis("True match rate (%)", limits=(0, 100)),
+        [Series(name, 100 * x, 100 * (1 - y), style="curve") for name, x, y in lines],
+    )
+    det = Chart(
+        title,
+        Axis(fmr, "probit", (min(finest_fmr, 10), 80)),
+        Axis(fnmr, "probit", (min(finest_fnmr / 2, 10), 80)),
+        [Series(name, 100 * x, 100 * y, style="curve") for name, x, y in lines],
+    )
+    return {"roc": roc, "det": det, "thresholds": _threshold_chart(results, title, curves)}
+
+
+def _threshold_chart(
+    results: Verification, title: str, curves: list[tuple[VerificationCell, str, str, Curve]]
+) -> Chart:
+    """Of the first cell: each method has distances on a scale of its own."""
+    _, _, name, curve = curves[0]
+    asked = np.sort(_levels(results.view.threshold, curve, 400))
+    levels = asked if len(asked) > 1 else _levels(None, curve, 400)
+    fmr, fnmr = curve.rates(levels)
+    totals = 100 * (fmr + fnmr)
+    series = [
+        Series(label, levels, rates, style="curve")
+        for label, rates in (("False accepts", 100 * fmr), ("False rejects", 100 * fnmr))
+    ]
+    series.append(Series("Their sum", levels, totals, style="curve"))
+    best = levels[totals.argmin()] if results.view.threshold else curve.best_threshold()
+    marked, label = (asked[0], "At") if len(asked) == 1 else (best, "Best in hindsight, at")
+    total = 100 * float(sum(curve.rates(marked)))
+    series.append(Series(f"{label} {marked:.5g}: {total:.1f}%", [marked], [total], style="points"))
+    note = "This is the first cell; choose another with --only." if len(curves) > 1 else ""
+    x = Axis(f"Threshold on the distance of {name}")
+    return Chart(title, x, Axis("Share of pairs (%)", limits=(0, None)), series, note)
