@@ -47,20 +47,19 @@ def read_rows(path: Path, separator: str | None = None) -> Iterator[tuple[int, l
         common = (each for each in _SEPARATORS if 2 * sum(each in x for x in head) > len(head))
         separator = next(common, ",")
     reader = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True)
-    line = 0
+    line = 1
     try:
         for cells in reader:
-            line += 1
-            if line != reader.line_num and len(cells) and cells[-1].endswith("\n"):
+            if line != reader.line_num and cells and cells[-1].endswith("\n"):
                 raise csv.Error("a quotation mark is not closed")
             cells = list(map(str.strip, cells))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
                 yield line, cells
-            line = reader.line_num
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {max(line, 1)}: {error}.") from error
+        raise InputError(f"{path}, line {line}: {error}.") from error
 
 
 def _lines(path: Path) -> Iterator[str]:

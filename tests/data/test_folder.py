@@ -53,6 +53,7 @@ def test_junk_is_counted_and_archives_are_read_in_place(loaded, write_set, tmp_p
     found = loaded(f"folder:path={path}")
     assert np.array_equal(found.pixels, TOYS)
     assert found.census.people == ("p1", "p2", "p3")
+    assert found.census.names[0] == "p1/1.png"
     assert found.census.notes[0].startswith("Left out 4 files")
     assert set(tmp_path.rglob("*")) == before
 
@@ -187,6 +188,7 @@ def test_a_manifest_carries_a_split_however_it_was_saved(cli, loaded, write_set,
         ("p9/1.png,a,test", "line 11: there is no file p9/1.png"),
         ("p1/1.png,Zoë 1,test", "line 11: it repeats line 2"),
         ("p1/1.png,Zoë 1,", "line 11: group is empty"),
+        ("p1/1.png,Zoë\u00a01,test", "spell them alike"),
         ("p1/1.png,Bo,test", "same picture under two people"),
     ],
 )

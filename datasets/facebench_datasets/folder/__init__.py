@@ -1,5 +1,6 @@
 """Your own pictures, in a folder or an archive."""
 
+import posixpath
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Folder(Dataset):
             images=ImageFiles(names, source.image),
             subjects=_spelt_one_way([shot.subject for shot in shots], "person", path),
             groups=_spelt_one_way([x.group for x in shots], "group", path) if grouped else None,
-            names=[Path(name).name if Path(name).is_absolute() else name for name in names],
+            names=_unwrapped(names),
             title=path.resolve().name,
             notes=notes,
         )
@@ -76,13 +77,20 @@ class Folder(Dataset):
         ]
 
 
+def _unwrapped(names: Sequence[str]) -> list[str]:
+    """Without the folders that all share, so that a set has the same names wherever it lies."""
+    top = posixpath.commonprefix(names).rfind("/") + 1
+    return [name[top:] for name in names]
+
+
 def _spelt_one_way(labels: Sequence[str], what: str, place: Path) -> list[str]:
     """Refuse `Ada` beside `ada`, or `7` beside `07`: they may be one person, or two."""
     # macOS stores an accent as a character of its own.
     labels = [unicodedata.normalize("NFC", label) for label in labels]
     spellings: dict[object, str] = {}
     for label in dict.fromkeys(labels):
-        if (first := spellings.setdefault(tuple(natural_key(label)[0]), label)) != label:
+        loosely = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".\0")
+        if (first := spellings.setdefault(tuple(natural_key(loosely)[0]), label)) != label:
             raise InputError(
                 f"{place} has a {what} {first!r} and a {what} {label!r}. "
                 "If they are one, spell them alike; if not, rename one."

@@ -1,7 +1,7 @@
 """Faces in a MATLAB or NumPy file."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,14 +11,14 @@ import numpy as np
 from facebench import Array, Dataset, Faces, InputError, Size, limits, parameter
 from facebench.errors import unknown
 from facebench_datasets.mat.choosing import images_variable, labels_in, labels_variable
-from facebench_datasets.mat.folding import folded
+from facebench_datasets.mat.folding import folded, row_by_row
 from facebench_datasets.mat.layout import Clues, arranged
-from facebench_datasets.mat.levels import to_levels
+from facebench_datasets.mat.levels import Images, to_levels
 from facebench_datasets.mat.variables import read_variables
 
 
 class Unpacked(NamedTuple):
-    images: Sequence[Array]
+    images: Images
     subjects: list[str]
     labelled: bool  # whether the file itself names the people
     groups: list[str] | None
@@ -76,6 +76,8 @@ class Mat(Dataset):
             images, how = self._pictures(array, labels, name)
             how = variable + how
         limits.within(len(images), limits.MOST_IMAGES, "images", name)
+        if isinstance(images, np.ndarray):
+            images = row_by_row(images)
         subjects = self._subjects(labels, len(images), name)
         images, levels = to_levels(images, self.black, self.white, name)
         groups = self._vector(variables, self.groups)
@@ -91,9 +93,7 @@ class Mat(Dataset):
             raise InputError(f"{name} in {self.path} is not a vector of whole numbers or text.")
         return labels
 
-    def _pictures(
-        self, array: Array, labels: list[str] | None, name: str
-    ) -> tuple[Sequence[Array], str]:
+    def _pictures(self, array: Array, labels: list[str] | None, name: str) -> tuple[Images, str]:
         """The images, upright, and how they were flattened, if they were."""
         if array.dtype == object:
             images = [np.squeeze(cell) for cell in self._cells(array, name)]
@@ -105,10 +105,10 @@ class Mat(Dataset):
             clues = Clues(len(labels or ()) or None, self.per_person, self.shape, self.axes)
             array = arranged(array, clues, name)
         if array.ndim > 2:
-            return self._turned(list(array), name), ""
+            return self._turned(list(array), name) if self.shape else array, ""
         usual = "rows" if Path(self.path).suffix.lower() == ".npz" else "columns"
         pictures, order = folded(array, self.shape, self.order, usual, name)
-        return list(pictures), f", flattened by {order}"
+        return pictures, f", flattened by {order}"
 
     def _cells(self, cells: Array, name: str) -> Array:
         """In a row, person by person."""
@@ -153,9 +153,7 @@ def _holds_stacks(array: Array) -> bool:
     return array.dtype == object and any(x.ndim == 3 and x.shape[2] != 3 for x in array.flat)
 
 
-def _from_stacks(
-    cells: Array, labels: list[str] | None, name: str
-) -> tuple[Sequence[Array], list[str]]:
+def _from_stacks(cells: Array, labels: list[str] | None, name: str) -> tuple[Images, list[str]]:
     people = labels or [str(at) for at in range(1, cells.size + 1)]
     if len(people) != cells.size:
         raise InputError(f"{name} has {cells.size} cells, and there are {len(people):,} labels.")

@@ -51,6 +51,17 @@ def folded(
     )
 
 
+def row_by_row(pictures: Array) -> Array:
+    """Pictures that lie column by column, rewritten in their own memory, to spare a second copy."""
+    memory = pictures.swapaxes(1, 2)
+    if pictures.ndim != 3 or not (memory.flags.c_contiguous and memory.flags.writeable):
+        return pictures
+    rewritten = memory.reshape(pictures.shape)
+    for at, picture in enumerate(pictures):
+        rewritten[at] = picture.copy()
+    return rewritten
+
+
 def _fold(vectors: Array, size: Size, order: str) -> Array:
     if order == "rows":
         return vectors.reshape(-1, size.height, size.width)

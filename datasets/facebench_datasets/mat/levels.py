@@ -8,13 +8,15 @@ import numpy as np
 from facebench import Array, InputError
 from facebench.images import ImageFiles
 
+Images = Array | Sequence[Array]
+
 # Bicubic resizing leaves values a little beyond black and white.
 _OVERSHOOT = 0.25
 
 
 def to_levels(
-    images: Sequence[Array], black: float | None, white: float | None, name: str
-) -> tuple[Sequence[Array], str]:
+    images: Images, black: float | None, white: float | None, name: str
+) -> tuple[Images, str]:
     """The images in 0..1 (or as uint8), each scaled when it is read, and the rule in words."""
     if black is None and white is None and all(image.dtype == np.uint8 for image in images):
         return images, ""
@@ -40,10 +42,12 @@ def to_levels(
     def scaled(image: Array) -> Array:
         return np.clip((image.astype(float) - origin) / span, 0, 1)
 
-    return ImageFiles(images, scaled), f"Black is {origin:.4g} and white {white:.4g}{why}{clipped}"
+    return ImageFiles(
+        list(images), scaled
+    ), f"Black is {origin:.4g} and white {white:.4g}{why}{clipped}"
 
 
-def _white(images: Sequence[Array], high: float) -> tuple[float, str]:
+def _white(images: Images, high: float) -> tuple[float, str]:
     if high <= 1 + _OVERSHOOT:
         lengths = (np.linalg.norm(image.astype(float)) for image in images)
         if high > 0 and all(math.isclose(x, 1, rel_tol=1e-3) or not x for x in lengths):

@@ -15,10 +15,8 @@ from facebench.contracts.protocols import Census
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, listed
 from facebench.files import natural_key
-from facebench.images import resize, stored_form, to_colour, to_unit
+from facebench.images import resize, to_colour, to_unit
 from facebench.specs import Spec
-
-_checked = stored_form
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,4 +51,4 @@ class KFold(Protocol):
 
     def describe(self, census: Census, training: Training) -> str:
         kind = "random parts" if self.shuffle else "parts"
-        return f"all but one of {self.k} {kind} of each person's images, afresh for each part"
+        return f"all but one of {self.k} {kind} of the images, afresh for each part"

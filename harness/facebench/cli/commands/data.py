@@ -93,7 +93,7 @@ def check(
 ) -> None:
     """Find unreadable files and duplicates; draw a contact sheet.
 
-    It also reports counts and sizes, and exits with 2 if it finds something that would stop a run.
+    It also reports counts and sizes, and exits with 2 if it finds a fault.
 
     \b
     Example:
