@@ -13,6 +13,7 @@ import facebench
 from facebench.alignment.warp import Eyes, Frame
 from facebench.images import read_image
 from facebench.workflows.align import align
+from facebench_datasets.dome import Dome
 
 STANDARD = Frame.standard(facebench.Size(40, 50))
 TARGETS = np.array([[9.5, 17], [29.5, 17]])
@@ -173,10 +174,17 @@ def test_a_copy_stays_a_copy_though_its_clicks_differ(photos):
     assert (photos / "out/a/1.png").read_bytes() == (photos / "out/a/2.png").read_bytes()
 
 
-def test_groups_go_through_to_run(tmp_path, cli):
-    table = tmp_path / "eyes.csv"
-    table.write_text("subject,x1,y1,x2,y2\np01,14.6,18,40.4,18\np02,14.6,18,40.4,18\n")
-    done = align(dataset="dome:people=2", eyes=table, output=tmp_path / "out")
+def test_raw_yale_b_goes_through_to_run_with_a_row_a_person(tmp_path, cli):
+    dome = Dome(people=2).load()
+    places = {"yaleB01": (200, 100), "yaleB02": (310, 160)}
+    for at, (pixels, name) in enumerate(zip(dome.images, dome.names, strict=True)):
+        person, picture = list(places)[at // 64], Image.new("L", (640, 480), 20)
+        picture.paste(Image.fromarray(pixels).resize((224, 256)), places[person])
+        (tmp_path / "raw" / person).mkdir(parents=True, exist_ok=True)
+        picture.save(tmp_path / "raw" / person / f"{person}_P00{name[4:]}.pgm")
+    rows = [f"{who},{x + 60},{y + 74},{x + 163},{y + 74}\n" for who, (x, y) in places.items()]
+    (table := tmp_path / "eyes.csv").write_text("".join(rows))
+    done = align(dataset=f"yaleb:people=2,path={tmp_path}/raw", eyes=table, output=tmp_path / "out")
     rows = cli("run -r subspace --train 1 --format csv -d", done.dataset).rows
     assert [(row["group"], row["probes"]) for row in rows][:2] == [("2", "24"), ("3", "24")]
     assert (rows[0]["size"], rows[0]["errors"]) == ("40x50", "0")

@@ -81,6 +81,7 @@ def test_the_command_line_names_verifies_and_refuses(crops, cli):
         ("enroll people.npz known.png --name unknown", "what strangers are called"),
         ("enroll people.npz known.png --name p3 --size 9x9", "Leave out --size"),
         ("enroll people.npz known.png --name new -r subspace", "subspace does not suit"),
+        ("enroll people.npz known.png --name P3", "The space has p3"),
         ("enroll people.npz --remove p33", "Did you mean 'p3'?"),
         ("enroll people.npz --false-accepts 5", "between 0 and 1"),
         ("enroll known.png stranger.png --name a", "is not a face space"),
@@ -213,6 +214,15 @@ def test_a_blank_is_nobody_and_a_whole_photo_is_pointed_out(space, dome):
     assert verdicts(answers)[0] == "unknown"
     assert "add --find" in answers.notes[0]
     assert "image 1: it is blank" in answers.notes[1]
+
+
+def test_deep_and_colour_pictures_join_a_space(space, dome):
+    enroll(space, dataset=dome(range(3)), recognizer="eigen")
+    (one, two), _ = dome([5, 6], [0])
+    deep = np.kron(one, np.ones((3, 3))).astype(np.uint16) * 250 + 1
+    enroll(space, dataset=([deep, np.dstack([two, two, two // 2])], ["deep", "colour"]))
+    (face,) = identify(space, deep).faces
+    assert (len(face.ranking), face.ranking["deep"]) == (5, pytest.approx(0, abs=1e-3))
 
 
 def test_names_stay_text(crops, cli):

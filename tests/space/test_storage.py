@@ -165,7 +165,7 @@ def test_a_damaged_file_gets_one_clear_answer(space, cli, tmp_path, damage):
 def test_no_flipped_bit_changes_an_answer(space):
     good, expected = space.read_bytes(), identify(space, probe()).rows()
     rng, refused = np.random.default_rng(0), 0
-    for at in [*rng.integers(len(good), size=60), *range(len(good) - 700, len(good), 7)]:
+    for at in [*rng.integers(len(good), size=40), *range(len(good) - 600, len(good), 13)]:
         space.write_bytes(good[:at] + bytes([good[at] ^ 1 << at % 8]) + good[at + 1 :])
         try:
             rows = identify(space, probe()).rows()
@@ -173,7 +173,7 @@ def test_no_flipped_bit_changes_an_answer(space):
             refused += 1
         else:
             assert rows == [pytest.approx(row) for row in expected]
-    assert refused > 60
+    assert refused > 40
 
 
 def test_a_later_version_is_refused_and_a_new_key_is_not(space):

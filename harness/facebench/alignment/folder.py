@@ -11,7 +11,7 @@ from facebench.errors import InputError
 from facebench.files import write_file
 from facebench.tables import Table
 
-MANIFEST = "manifest.csv"
+MANIFEST, CLICKS = "manifest.csv", "eyes.csv"
 _PICTURE_EXTENSION = re.compile(r"\.(?:p[bgnp]m|png|jpe?g|tga|bmp|gif|tiff?|webp|hei[cf])$", re.I)
 
 
@@ -29,7 +29,7 @@ class CropFolder:
                     f"{path} would mix crops with {given}. Name another folder with -o."
                 )
         self._earlier = self._earlier_crops()
-        ours = self._earlier | {eyes.resolve(), self.manifest.resolve()}
+        ours = self._earlier | {file.resolve() for file in (eyes, self.manifest, path / CLICKS)}
         files = (file for file in path.rglob("*") if file.is_file())
         if other := next((x for x in files if x.resolve() not in ours and x.name[0] != "."), None):
             raise self._not_ours(other)

@@ -5,6 +5,7 @@ a model places the faces that it was trained on quite unlike those that it has n
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from facebench.engine.inputs import Coordinates, Embeddings, Pixels
 from facebench.errors import Skip, blame, counted
 from facebench.spaces.crops import Crops
 from facebench.spaces.method import Method
+
+Progress = Callable[[int, int], None]
 
 _STRANGER_TURNS, _MEMBER_TURNS = 10, 5
 _MOST_PROBES_A_TURN = 200
@@ -51,26 +54,31 @@ class Calibration:
         return lines
 
 
-def calibrate(method: Method, crops: Crops, false_accepts: float) -> Calibration:
+def calibrate(
+    method: Method, crops: Crops, false_accepts: float, progress: Progress | None = None
+) -> Calibration:
     people = len(crops.people)
     if people < 2:
         return Calibration(false_accepts, reason="it takes at least two enrolled people")
-    trial = _Trial(method, crops)
-    turns = min(people, _STRANGER_TURNS)
+    trial, groups = _Trial(method, crops), min(people, _STRANGER_TURNS)
+    as_strangers = [np.isin(crops.subjects, crops.people[at::groups]) for at in range(groups)]
+    turns, outcomes = as_strangers + _member_turns(crops), []
     try:
-        strangers = np.concatenate(
-            [
-                trial.nearest(np.isin(crops.subjects, crops.people[turn::turns]))[0]
-                for turn in range(turns)
-            ]
-        )
+        for held_out in turns:
+            outcomes.append(trial.nearest(held_out))
+            if progress:
+                progress(len(outcomes), len(turns))
     except Skip as reason:
-        return Calibration(false_accepts, reason=f"with some people left out, {reason}")
+        if len(outcomes) < groups:
+            return Calibration(false_accepts, reason=f"with some people left out, {reason}")
+        del outcomes[groups:]
+    strangers = np.concatenate([distances for distances, _ in outcomes[:groups]])
     # Each turn's gallery lacks some people, and so offers a stranger fewer chances of a match.
-    threshold = _threshold(strangers, people, false_accepts * (turns - 1) / turns)
-    distances, right = _held_out_members(trial, crops)
-    named = int(np.sum(right & (distances <= threshold)))
-    return Calibration(false_accepts, threshold, "", people, len(strangers), len(right), named)
+    threshold = _threshold(strangers, people, false_accepts * (groups - 1) / groups)
+    named = [each for far, right in outcomes[groups:] for each in right & (far <= threshold)]
+    return Calibration(
+        false_accepts, threshold, "", people, len(strangers), len(named), int(sum(named))
+    )
 
 
 def _threshold(strangers: Array, people: int, rate: float) -> float:
@@ -88,20 +96,13 @@ def _threshold(strangers: Array, people: int, rate: float) -> float:
     return float(min(kth - 1e-9 * abs(kth) - math.ulp(0), np.exp(limit) if positive else limit))
 
 
-def _held_out_members(trial: "_Trial", crops: Crops) -> tuple[Array, Array]:
-    """Each person's images take turns as probes. Nothing is chosen by this; it is a forecast."""
+def _member_turns(crops: Crops) -> list[Array]:
+    """Masks of some images of each person. They only forecast how many will be named."""
     turn_of = np.full(len(crops), -1)
     for person in crops.people:
         if len(own := np.flatnonzero(crops.enrolled & (crops.subjects == person))) > 1:
             turn_of[own] = np.arange(len(own)) % _MEMBER_TURNS
-    try:
-        turns = [trial.nearest(turn_of == turn) for turn in range(turn_of.max() + 1)]
-    except Skip:
-        turns = []
-    if not turns:
-        return np.zeros(0), np.zeros(0, bool)
-    distances, right = map(np.concatenate, zip(*turns, strict=True))
-    return distances, right
+    return [turn_of == turn for turn in range(turn_of.max() + 1)]
 
 
 class _Trial:

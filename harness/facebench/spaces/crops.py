@@ -24,13 +24,19 @@ class Crops:
     names: Array
     trained: Array  # whether the recognizer learns from it
     enrolled: Array  # whether it is in the gallery
+    aspects: Array  # the height over the width that its source had before it was resized
 
     @classmethod
-    def of(cls, data: Loaded, *, trained: bool = True, enrolled: bool = True) -> Self:
-        census = data.census
-        subjects = np.array(census.people)[census.labels]
-        roles = np.full(len(census), trained), np.full(len(census), enrolled)
-        return cls(data.pixels, subjects, np.array(census.names), *roles)
+    def of(cls, data: Loaded, aspect: float | None = None) -> Self:
+        """All images of a dataset, to be trained on and enrolled."""
+        census, (count, height, width) = data.census, data.pixels.shape[:3]
+        texts = np.array(census.people)[census.labels], np.array(census.names)
+        every = np.ones(count, bool)
+        return cls(data.pixels, *texts, every, every, np.full(count, aspect or height / width))
+
+    def used(self, *, trained: bool, enrolled: bool) -> Self:
+        roles = np.full(len(self), trained), np.full(len(self), enrolled)
+        return replace(self, trained=roles[0], enrolled=roles[1])
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -79,7 +85,7 @@ class Crops:
 
     @property
     def _columns(self) -> tuple[Array, ...]:
-        return self.pixels, self.subjects, self.names, self.trained, self.enrolled
+        return self.pixels, self.subjects, self.names, self.trained, self.enrolled, self.aspects
 
 
 def is_blank(pixels: Array) -> bool:

@@ -29,6 +29,10 @@ class Method:
         steps = f" after {chain_label(self.preprocess)}" if self.preprocess else ""
         return self.recognizer.label + steps
 
+    @property
+    def colour(self) -> bool:
+        return bool(self.recognizer.plugin.colour)
+
     def stored(self) -> dict[str, Any]:
         return {
             "recognizer": _stored(self.recognizer),

@@ -69,6 +69,7 @@ def write_space(
         "crops": crops.pixels,
         "trained": crops.trained,
         "enrolled": crops.enrolled,
+        "aspects": crops.aspects,
         "witness": space.witness(),
     } | {_STATE + name: array for name, array in space.state().items()}
     text = json.dumps(header, indent=1)
@@ -130,6 +131,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
 def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
     pixels, roles = arrays["crops"], (arrays["trained"], arrays["enrolled"])
     texts = np.array(header["subjects"], str), np.array(header["names"], str)
+    aspects = arrays["aspects"].astype(float)
     known = {field.name for field in fields(Calibration)}
     calibration = Calibration(**{k: v for k, v in header["calibration"].items() if k in known})
     threshold = calibration.threshold
@@ -142,11 +144,13 @@ def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
     checks = {
         "crops": (pixels.ndim == 3 or pixels.shape[3:] == (3,))
         and pixels.size
-        and (pixels.dtype == np.uint8 or (pixels.dtype == np.float32 and pixels.max() <= 1)),
+        and pixels.dtype in (np.uint8, np.float32)
+        and np.isfinite(pixels).all(),
         "subjects or names": all(each.shape == (len(pixels),) for each in texts),
         "trained or enrolled": all(
             each.shape == (len(pixels),) and each.dtype == bool and each.any() for each in roles
         ),
+        "aspects": aspects.shape == (len(pixels),) and (aspects > 0).all(),
         "calibration": 0 < calibration.false_accepts < 1
         and (threshold is None or math.isfinite(threshold))
         and min(counts) >= 0,
@@ -160,7 +164,7 @@ def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
     return Stored(
         header["recognizer"],
         header["preprocess"],
-        Crops(pixels, texts[0], texts[1], *roles),
+        Crops(pixels, texts[0], texts[1], *roles, aspects),
         bool(header["learns_from_gallery"]),
         calibration,
         arrays["witness"].astype(float),

@@ -7,12 +7,12 @@ from typing import Any
 
 from facebench.alignment.cropper import Cropper
 from facebench.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
-from facebench.alignment.folder import CropFolder
+from facebench.alignment.folder import CLICKS, CropFolder
 from facebench.alignment.warp import Eyes, Frame
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size, settings_of
 from facebench.errors import InputError, counted, listed
-from facebench.images import ImageFiles
+from facebench.images import ImageFiles, fingerprint
 from facebench.registry import Registry
 from facebench.specs import numbers
 from facebench.tables import resolve_path
@@ -58,7 +58,7 @@ def align(
     """
     frame, output = _frame(parse_size(size) or DEFAULT_SIZE, targets), Path(output)
     click = click or per_person or eyes is None
-    table = output / "eyes.csv" if eyes is None else Path(eyes)
+    table = output / CLICKS if eyes is None else Path(eyes)
     rows = read_eyes(table) if table.exists() or not click else []
     paths = [Path(each) for each in alternatives(pictures)]
     if paths and dataset is not None:
@@ -73,6 +73,8 @@ def align(
         paths = [value for value in settings_of(spec.plugin).values() if isinstance(value, Path)]
     originals = _originals(faces)
     folder = CropFolder(output, paths, table)
+    if faces.check:  # A damaged copy of a named set must not pass for the real one once aligned.
+        faces.check([fingerprint(picture_of(faces, at)) for at in range(len(originals))])
 
     if click:
         _click(faces, originals, rows_for(originals, rows, table), table, per_person)
@@ -107,6 +109,7 @@ def align(
         refused,
         [original for original, row in zip(originals, found, strict=True) if row is None],
         [f"{what} ({len(names):,}): {listed(names, 3)}." for what, names in notes.items() if names]
+        + list(faces.notes)
         + ([f"Removed {counted(removed, 'crop')} of an earlier run."] if removed else []),
     )
 

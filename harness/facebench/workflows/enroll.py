@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
 from facebench.engine.loading import Loaded, load
 from facebench.errors import InputError, counted, listed, unknown
 from facebench.registry import Registry
 from facebench.spaces.answers import UNKNOWN
-from facebench.spaces.calibration import Calibration, calibrate
+from facebench.spaces.calibration import Calibration, Progress, calibrate
 from facebench.spaces.crops import Crops, is_blank
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import read_space, write_space
@@ -27,7 +28,7 @@ from facebench.workflows.spaces import (
     stored_method,
 )
 
-# On the course set it names three times as many people as eigenfaces, for as few strangers.
+# On the course set it names two to three times as many people as eigenfaces, for as few strangers.
 DEFAULT_RECOGNIZER = "lbph"
 DEFAULT_FALSE_ACCEPTS = 0.05
 _LONGEST_DEFAULT_SIDE = 128
@@ -64,6 +65,7 @@ def enroll(
     learn_from: Any = None,
     false_accepts: float | None = None,
     plugin: Any = None,
+    progress: Progress | None = None,
 ) -> Enrolment:
     """Make the face space `space`, or add to it. The options are those of `facebench enroll`.
 
@@ -81,52 +83,40 @@ def enroll(
 
     stamp, wanted = _stamp(path), parse_size(size)
     if stamp is None and faces is not None:
-        _check_name(path)
+        if path.suffix.lower() != ".npz":
+            raise InputError(f"The first argument is the face space. Name it .npz, not {path}.")
         usual = DEFAULT_RECOGNIZER if learn_from is None else EIGENFACES
         method = new_method(registry, usual if recognizer is None else recognizer, preprocess)
-        crops, learns_from_gallery, rate = None, True, DEFAULT_FALSE_ACCEPTS
-        wanted = wanted or _usual_size(faces)
+        parts, learns_from_gallery, rate = [], True, DEFAULT_FALSE_ACCEPTS
+        wanted = wanted or _default_size(faces)
     else:
         stored = read_space(path)
         method = stored_method(registry, stored, path, recognizer, preprocess)
-        crops = _without(stored.crops, alternatives(remove))
+        parts = [_without(stored.crops, alternatives(remove))]
         learns_from_gallery, rate = stored.learns_from_gallery, stored.calibration.false_accepts
-        if wanted not in (None, crops.size):
-            raise InputError(f"{path} holds its faces at {crops.size}. Leave out --size.")
-        wanted = crops.size
+        if wanted not in (None, stored.crops.size):
+            raise InputError(f"{path} holds its faces at {stored.crops.size}. Leave out --size.")
+        wanted = stored.crops.size
 
     def loaded(source: Faces) -> Loaded:
-        return load(one_dataset(registry, source), wanted, [bool(method.recognizer.plugin.colour)])[
-            0
-        ]
+        return load(one_dataset(registry, source), wanted, [method.colour])[0]
 
-    parts, notes = [] if crops is None else [crops], []
     if learn_from is not None:
-        parts = [replace(x[x.enrolled], trained=~x.enrolled[x.enrolled]) for x in parts]
+        parts = [part[part.enrolled].used(trained=False, enrolled=True) for part in parts]
+        others = Crops.of(loaded(dataset_faces(one_dataset(registry, learn_from))))
+        parts.append(others.used(trained=True, enrolled=False))
         learns_from_gallery = False
-    before = sum(int(part.enrolled.sum()) for part in parts)
+    notes = []
     if faces is not None:
-        data = loaded(faces)
+        data, (width, height) = loaded(faces), _middling_sides(faces)
         chosen = chosen_images(registry, data, ALL if train is None else train)[0]
-        parts.append(_without_blanks(Crops.of(data, trained=learns_from_gallery)[chosen], notes))
+        new = Crops.of(data, height / width)[chosen]
+        new, notes = _admitted(new.used(trained=learns_from_gallery, enrolled=True), parts)
+        parts.append(new)
         notes += data.census.notes
-    offered = sum(int(part.enrolled.sum()) for part in parts)
-    if learn_from is not None:
-        parts.append(
-            Crops.of(loaded(dataset_faces(one_dataset(registry, learn_from))), enrolled=False)
-        )
     crops = Crops.joined(parts).distinct()
     if not crops.enrolled.any() or not crops.trained.any():
         raise InputError(f"That would leave nobody in {path}, so nothing was written.")
-    if UNKNOWN in crops.people:
-        raise InputError(
-            f"Nobody can be enrolled as {UNKNOWN!r}, which is what strangers are called."
-        )
-    if faces is not None:
-        added = int(crops.enrolled.sum()) - before
-        copies = offered - before - added
-        again = f", and passed over {copies:,} that it already had" if copies else ""
-        notes.insert(0, f"Added {counted(added, 'image')}{again}.")
 
     def unchanged() -> None:
         if _stamp(path) != stamp:
@@ -134,7 +124,7 @@ def enroll(
 
     fitted = FaceSpace(method, crops)
     fitted.witness()  # A method that does not suit these faces stops here, before the long part.
-    calibration = calibrate(method, crops, false_accepts or rate)
+    calibration = calibrate(method, crops, false_accepts or rate, progress)
     write_space(path, fitted, calibration, learns_from_gallery, unchanged)
     return Enrolment(fitted, calibration, True, notes)
 
@@ -172,20 +162,16 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _check_name(path: Path) -> None:
-    if path.suffix.lower() != ".npz":
-        raise InputError(f"The first argument is the face space to make. Name it .npz, not {path}.")
-
-
-def _usual_size(faces: Faces) -> Size:
-    """The dataset's own, or else that of a middling crop, within a limit."""
-    if faces.size:
-        return Size(*faces.size)
+def _middling_sides(faces: Faces) -> Array:
+    """The median width and height of a sample."""
     sample = np.unique(np.linspace(0, len(faces.images) - 1, _SIZES_SAMPLED).astype(int))
-    sides = np.median([picture_of(faces, at).shape[1::-1] for at in sample.tolist()], axis=0)
-    return Size(
-        *(max(round(side), 1) for side in sides * min(1, _LONGEST_DEFAULT_SIDE / max(sides)))
-    )
+    return np.median([picture_of(faces, at).shape[1::-1] for at in sample.tolist()], axis=0)
+
+
+def _default_size(faces: Faces) -> Size:
+    sides = _middling_sides(faces)
+    sides *= min(1, _LONGEST_DEFAULT_SIDE / max(sides))
+    return Size(*(max(round(side), 1) for side in sides))
 
 
 def _without(crops: Crops, people: list[str]) -> Crops:
@@ -195,10 +181,22 @@ def _without(crops: Crops, people: list[str]) -> Crops:
     return crops[~np.isin(crops.subjects, people)]
 
 
-def _without_blanks(crops: Crops, notes: list[str]) -> Crops:
-    blank = np.array([is_blank(pixels) for pixels in crops.pixels])
-    if lost := sorted(set(crops.subjects) - set(crops.subjects[~blank])):
-        raise InputError(f"Every picture of {listed(lost)} is blank: {listed(crops.names[blank])}.")
+def _admitted(new: Crops, present: list[Crops]) -> tuple[Crops, list[str]]:
+    """The new crops that are not blank, and an account of what they add."""
+    if UNKNOWN in new.people:
+        raise InputError(f"Nobody can be named {UNKNOWN!r}, which is what strangers are called.")
+    spellings = {person.casefold(): person for part in present for person in part.people}
+    for person in set(new.people).difference(*(part.people for part in present)):
+        if known := spellings.get(person.casefold()):
+            raise InputError(f"The space has {known}. Spell {person} so, or name them apart.")
+    blank = np.array([is_blank(pixels) for pixels in new.pixels])
+    if lost := sorted(set(new.subjects) - set(new.subjects[~blank])):
+        raise InputError(f"Every picture of {listed(lost)} is blank: {listed(new.names[blank])}.")
+    after = Crops.joined([*present, new[~blank]]).distinct().enrolled.sum()
+    added = after - sum(part.enrolled.sum() for part in present)
+    copies = (~blank).sum() - added
+    again = f", and passed over {copies:,} that it already had" if copies else ""
+    notes = [f"Added {counted(added, 'image')}{again}."]
     if blank.any():
-        notes.append(f"Passed over as blank ({blank.sum():,}): {listed(crops.names[blank], 3)}.")
-    return crops[~blank]
+        notes.append(f"Passed over as blank ({blank.sum():,}): {listed(new.names[blank], 3)}.")
+    return new[~blank], notes

@@ -13,7 +13,7 @@ from facebench.errors import InputError, unknown
 from facebench.images import read_image, stored_form
 from facebench.registry import Registry
 from facebench.spaces.answers import Answer, Answers
-from facebench.spaces.crops import is_blank
+from facebench.spaces.crops import Crops, is_blank
 from facebench.workflows.options import alternatives
 from facebench.workflows.pictures import listed_pictures
 from facebench.workflows.spaces import open_space
@@ -61,7 +61,8 @@ def identify(
             raise InputError(f"{calibration.describe()[0]} Give one with --threshold.")
         notes += [f"{calibration.describe()[0]} Each face gets the nearest name."]
 
-    cut = _finder(registry, detector, faces, min_face) if find else _whole(fitted.crops.size)
+    enrolled = fitted.crops[fitted.crops.enrolled]
+    cut = _finder(enrolled, registry, detector, faces, min_face) if find else _whole(enrolled.size)
     places, crops = [], []
     for done, (name, source) in enumerate(sources, 1):
         picture = read_image(source) if isinstance(source, Path) else source
@@ -105,15 +106,19 @@ def _whole(size: Size) -> Cutter:
     return cut
 
 
-def _finder(registry: Registry, detector: Any, faces: Any, min_face: float | None) -> Cutter:
+def _finder(
+    enrolled: Crops, registry: Registry, detector: Any, faces: Any, min_face: float | None
+) -> Cutter:
     from facebench.engine.detection.search import Reach
     from facebench.scanning import crop
+    from facebench.spaces.framing import framing, reframed
     from facebench.workflows.find import fit_finder
 
     reach, search = Reach(min_face=min_face), fit_finder(detector, faces, registry)
+    usual = framing(search, enrolled)
 
     def cut(photo: Array) -> Any:
-        boxes = sorted(search.faces(photo, reach)[:, :4].tolist())
+        boxes = sorted(reframed(box, usual).tolist() for box in search.faces(photo, reach))
         found = [(tuple(map(round, box)), crop(photo, box)) for box in boxes]
         why = "" if found else search.obstacle(photo, reach)
         return found, "" if found else "no face was found" + (f", because {why}" if why else "")

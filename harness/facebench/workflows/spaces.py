@@ -49,7 +49,7 @@ def stored_method(
         if preprocess is None
         else _one_chain(registry, preprocess),
     )
-    if bool(method.recognizer.plugin.colour) != stored.crops.colour:
+    if method.colour != stored.crops.colour:
         kind = "colour" if stored.crops.colour else "grey"
         raise InputError(
             f"{path} holds {kind} faces, which {method.recognizer.label} does not take. "
@@ -148,8 +148,7 @@ def exhibit(
         method = stored_method(registry, stored, path, recognizer, preprocess)
         return Exhibit(FaceSpace(method, stored.crops), path.name)
     method = new_method(registry, default if recognizer is None else recognizer, preprocess)
-    colours = [bool(method.recognizer.plugin.colour)]
-    (data,) = load(one_dataset(registry, dataset), parse_size(size), colours)
+    (data,) = load(one_dataset(registry, dataset), parse_size(size), [method.colour])
     chosen, words = chosen_images(registry, data, train)
     faces = replace(Crops.of(data), trained=chosen, enrolled=chosen)
     return Exhibit(FaceSpace(method, faces), f"{data.census.title}, {words}")

@@ -44,26 +44,28 @@ def command(
       facebench enroll people.npz crops
       facebench enroll people.npz new1.png new2.png --name p11
     """
-    from facebench.cli.console import say, show
+    from facebench.cli.console import progress_bar, say, show
     from facebench.errors import counted, listed
     from facebench.results.terminal import plain
     from facebench.workflows.enroll import enroll
 
-    done = enroll(
-        space,
-        pictures,
-        dataset=dataset,
-        train=train,
-        name=name,
-        name_from=name_from,
-        remove=remove,
-        recognizer=recognizer,
-        preprocess=preprocess,
-        size=size,
-        learn_from=learn_from,
-        false_accepts=false_accepts,
-        plugin=plugin,
-    )
+    with progress_bar("Calibrating") as progress:
+        done = enroll(
+            space,
+            pictures,
+            dataset=dataset,
+            train=train,
+            name=name,
+            name_from=name_from,
+            remove=remove,
+            recognizer=recognizer,
+            preprocess=preprocess,
+            size=size,
+            learn_from=learn_from,
+            false_accepts=false_accepts,
+            plugin=plugin,
+            progress=progress,
+        )
     people = [f"{person} ({count})" for person, count in done.people.items()]
     enrolled = counted(len(people), "person", "people")
     show(plain(done.space.describe(space.name), "bold"))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facebench.cli import options
+from facebench.cli import search_options as search
 from facebench.cli import space_options as single
 from facebench.cli.options import option
 
@@ -28,15 +29,9 @@ def command(
         option("--threshold", value="DISTANCE", help="In place of the calibrated one."),
     ] = None,
     top: Annotated[int, option("--top", value="N", help="List the N nearest people.")] = 3,
-    detector: Annotated[
-        str | None, option("--detector", value="SPEC", help="The detector for --find.")
-    ] = None,
-    faces: Annotated[
-        str | None, option("--faces", value="SPEC", help="The crops that it is fitted on.")
-    ] = None,
-    min_face: Annotated[
-        float | None, option("--min-face", value="PIXELS", help="The least width to look for.")
-    ] = None,
+    detector: search.Detector = None,
+    faces: search.Faces = None,
+    min_face: search.MinFace = None,
     recognizer: single.Recognizer = None,
     preprocess: single.Preprocess = None,
     format: single.Format = None,
