@@ -26,7 +26,7 @@ def match(found: Array, faces: Array, ignored: Array | None = None) -> Array:
         return taken
     fits = _box_fits(found, faces) if faces.ndim == 2 else _landmark_fits(found, faces)
     order = np.argsort(-found[:, 4], kind="stable")
-    for at in order[fits.any(axis=1)[order]]:
+    for at in order[fits.max(axis=1)[order] > 0]:
         if fits[at].any():
             taken[at] = fits[at].argmax()
             fits[:, taken[at]] = 0

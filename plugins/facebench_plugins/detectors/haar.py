@@ -57,7 +57,7 @@ class Cascade:
         # OpenCV's threads report in any order, so place settles ties.
         return found[np.lexsort((found[:, 0], found[:, 1], -found[:, 4]))]
 
-    def _at_scales(self, grey: Array, scales: Sequence[float]) -> tuple[Array, Array]:
+    def _at_scales(self, grey: Array, scales: Sequence[float]) -> tuple[Any, Any]:
         import cv2
 
         windows = []

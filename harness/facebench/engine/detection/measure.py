@@ -8,7 +8,8 @@ from functools import partial
 from itertools import product
 
 from facebench.contracts.arrays import Array
-from facebench.engine.detection.scenes import Scene, SceneSet
+from facebench.engine.detection.perturbing import Scene, perturbed
+from facebench.engine.detection.scenes import SceneSet
 from facebench.engine.detection.search import Reach, Search, fit, load_crops
 from facebench.errors import InputError, PluginError, Skip
 from facebench.metrics.detection import as_boxes, match
@@ -50,7 +51,7 @@ def measure(trial: Trial, progress: Callable[[int, int], None] | None) -> list[D
             if going := [work for work in works if work.status == "ok"]:
                 original = scenes.scene(at)
                 with _stopping(going):
-                    scene = scenes.perturbed(original, at, chain)
+                    scene = perturbed(chain, original, at, trial.seed)
                     for work in going:
                         _search(work, scene, trial.reach)
             done += 1

@@ -174,4 +174,4 @@ def _checked_boxes(answer: object, image: Array) -> Array:
 def outside(boxes: Array, image: Array) -> Array:
     """A mask of the boxes that share no pixel with the image."""
     corners, sizes = boxes[:, :2], boxes[:, 2:4]
-    return ((corners >= image.shape[1::-1]) | (corners + sizes <= 0)).any(axis=1)
+    return np.any((corners >= image.shape[1::-1]) | (corners + sizes <= 0), axis=1)

@@ -6,6 +6,7 @@ columns, where the window wraps round, mean nothing: NumPy is far quicker on who
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,13 +23,15 @@ _QUICK_LENGTHS = sorted(
 def integral_moments(image: Array, width: int, height: int) -> tuple[Array, Array]:
     """The sum of each window's pixels and of their squares, from integral images in float64."""
     # As the two parts of a complex number, both are accumulated for the price of one.
-    table = np.zeros((image.shape[0] + 1, image.shape[1] + width), complex)
-    table.real[1:, 1 : image.shape[1] + 1] = image
-    np.square(table.real, out=table.imag)
-    for above, row in pairwise(np.cumsum(table, axis=1, out=table)):
+    across = image.shape[1]
+    table = np.zeros(image.size + across + width, complex)
+    body = table[across + 1 :][: image.size]
+    body.real, body.imag = image.ravel(), np.square(image.ravel(), dtype=float)
+    np.cumsum(table, out=table)
+    strips = (table[width:] - table[:-width]).reshape(-1, across)
+    for above, row in pairwise(strips):
         row += above
-    strips = table[height:] - table[:-height]
-    sums = strips[:, width:] - strips[:, :-width]
+    sums = strips[height:] - strips[:-height]
     return sums.real, sums.imag
 
 
@@ -82,10 +85,7 @@ def correlations(image: Array, kernels: Array) -> Iterator[tuple[Array, Iterator
         _QUICK_LENGTHS[bisect_left(_QUICK_LENGTHS, length)]
         for length in (each + height - 1, image.shape[1])
     )
-    # A kernel is mostly padding, so a matrix product transforms its columns faster than the FFT.
-    waves = np.exp(2j * np.pi / tall * np.outer(range(tall), range(height))).astype(np.complex64)
-    # With any norm but the default, NumPy keeps to float32, which is twice as fast.
-    spectra = waves @ np.fft.rfft(kernels * wide, wide, norm="forward").conj()
+    spectra = _spectra(kernels, tall, wide)
 
     def products(band: Array, rows: int) -> Iterator[Array]:
         spectrum = np.fft.rfft2(band, norm="ortho")
@@ -98,3 +98,26 @@ def correlations(image: Array, kernels: Array) -> Iterator[tuple[Array, Iterator
         part, band = image[top : top + each + height - 1], np.zeros((tall, wide), np.float32)
         band[: len(part), : part.shape[1]] = part
         yield band[: len(part)], products(band, len(part) - height + 1)
+
+
+def _spectra(kernels: Array, tall: int, wide: int) -> Array:
+    """The conjugate transforms of the kernels, padded to this size.
+
+    A kernel is mostly padding, so matrix products do its columns faster than the FFT. Rows j and
+    -j share their cosine and sine parts.
+    """
+    # With any norm but the default, NumPy keeps to float32, which is twice as fast.
+    rows = np.fft.rfft(kernels * wide, wide, norm="forward").conj()
+    cosines, sines = _waves(tall, kernels.shape[1])
+    spectra, half = np.empty((len(rows), tall, rows.shape[2]), np.complex64), tall // 2
+    for spectrum, row in zip(spectra.view(np.float32), rows, strict=True):
+        even, odd = cosines @ row.view(np.float32), sines @ (1j * row).view(np.float32)
+        np.add(even, odd, out=spectrum[: half + 1])
+        np.subtract(even[1:half], odd[1:half], out=spectrum[:half:-1])
+    return spectra
+
+
+@cache
+def _waves(length: int, taps: int) -> tuple[Array, Array]:
+    angles = 2 * np.pi / length * np.outer(range(length // 2 + 1), range(taps))
+    return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
