@@ -10,9 +10,11 @@ __version__ = "0.1.0"
 IMPORTED_AT = time.time()
 
 if TYPE_CHECKING:
+    from facebench.contracts.abilities import Basis as Basis
     from facebench.contracts.arrays import Array as Array
     from facebench.contracts.datasets import Dataset as Dataset
     from facebench.contracts.datasets import Faces as Faces
+    from facebench.contracts.datasets import Origin as Origin
     from facebench.contracts.detectors import Detector as Detector
     from facebench.contracts.detectors import Finder as Finder
     from facebench.contracts.detectors import Scenes as Scenes
@@ -35,15 +37,24 @@ if TYPE_CHECKING:
     from facebench.errors import Skip as Skip
     from facebench.hookspecs import hookimpl as hookimpl
     from facebench.results.base import Results as Results
+    from facebench.workflows.align import align as align
+    from facebench.workflows.basis import basis as basis
     from facebench.workflows.conformance import assert_conforms as assert_conforms
     from facebench.workflows.detect import detect as detect
+    from facebench.workflows.enroll import enroll as enroll
+    from facebench.workflows.find import find as find
+    from facebench.workflows.identify import identify as identify
+    from facebench.workflows.morph import morph as morph
+    from facebench.workflows.reconstruct import reconstruct as reconstruct
     from facebench.workflows.run import run as run
+    from facebench.workflows.survey import check_data as check_data
     from facebench.workflows.verify import verify as verify
 
 # Imported on first use, so that `facebench --help` does not wait for NumPy.
 _EXPORTS = {
+    "contracts.abilities": "Basis",
     "contracts.arrays": "Array",
-    "contracts.datasets": "Dataset Faces",
+    "contracts.datasets": "Dataset Faces Origin",
     "contracts.detectors": "Detector Finder Scenes",
     "contracts.draws": "Draws",
     "contracts.embedding": "Embedder Projection",
@@ -55,9 +66,17 @@ _EXPORTS = {
     "errors": "InputError Skip",
     "hookspecs": "hookimpl",
     "results.base": "Results",
+    "workflows.align": "align",
+    "workflows.basis": "basis",
     "workflows.conformance": "assert_conforms",
     "workflows.detect": "detect",
+    "workflows.enroll": "enroll",
+    "workflows.find": "find",
+    "workflows.identify": "identify",
+    "workflows.morph": "morph",
+    "workflows.reconstruct": "reconstruct",
     "workflows.run": "run",
+    "workflows.survey": "check_data",
     "workflows.verify": "verify",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
