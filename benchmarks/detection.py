@@ -8,7 +8,7 @@ It needs `course` and `mit-cmu` in FACEBENCH_DATA. Scans run on one thread, in t
 import statistics
 import tempfile
 import time
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def scans():
     pairs = {}
     for name, spec in ("facespace", "facespace"), ("facespace, as taught", COURSE_METHOD):
         ours = fit_finder(spec, "course").finder
-        peer = replace(ours, space=OnOpenCV(**vars(ours.space)))
+        peer = replace(ours, space=OnOpenCV(*astuple(ours.space)))
         np.testing.assert_allclose(ours.find(photos[0])[0], peer.find(photos[0])[0], atol=0.01)
         pairs[name, "matchTemplate"] = ours, peer
     pairs["hog", "haar"] = fit_finder("hog", "course").finder, fit_finder("haar").finder

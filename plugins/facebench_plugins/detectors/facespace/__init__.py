@@ -11,7 +11,7 @@ from facebench.images import resize, to_grey
 from facebench.linalg import flatten, principal_axes, unit_rows
 from facebench.scanning import Level, add_heat, peaks, pyramid, scales_for, suppress
 from facebench_plugins.detectors.facespace import scores
-from facebench_plugins.detectors.facespace.clutter import dead_leaves
+from facebench_plugins.detectors.hog.clutter import clutter
 
 _WINDOW_PIXELS = 600
 _PEAKS_A_LEVEL = 300
@@ -62,7 +62,7 @@ class FaceSpace(Detector):
         kernels = np.vstack([pca.mean, pca.axes[: self.components]]).astype(np.float32)
         space = scores.Space(kernels.reshape(-1, *crops.shape[1:]), self.weighting, self.contrast)
         scanner = Scanner(self, space, window)
-        alarms = scanner.find(dead_leaves())[:_CLUTTER_ALARMS, 4]
+        alarms = scanner.find(clutter(np.random.default_rng(0)))[:_CLUTTER_ALARMS, 4]
         return replace(scanner, threshold=float(alarms[-1]))
 
 

@@ -32,8 +32,9 @@ def levelled(grey: Array, radius: int) -> Array:
         return grey - np.float32(0.5)
     side, wider = 2 * radius + 1, padded(grey, radius)
     wider -= 0.5
-    mean = window_sums(wider, side, side) / side**2
-    spread = window_sums(wider * wider, side, side) / side**2
+    mean, spread = window_sums(wider, side, side), window_sums(wider * wider, side, side)
+    mean *= 1 / side**2
+    spread *= 1 / side**2
     spread -= mean * mean
     spread += LEAST_CONTRAST**2
     centres = wider.ravel()[radius * (wider.shape[1] + 1) :][: mean.size].reshape(mean.shape)

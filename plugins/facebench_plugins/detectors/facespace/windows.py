@@ -12,9 +12,12 @@ from itertools import pairwise
 import numpy as np
 
 from facebench import Array
+from facebench.linalg import blocks
 
 # Bands of about this many rows keep their temporary arrays in the processor's cache.
 _BAND_ROWS = 128
+# Small bands take several kernels at a time, which spares calls.
+_BATCH_PIXELS = 100_000
 _QUICK_LENGTHS = sorted(
     2**a * 3**b * 5**c for a in range(2, 26) for b in range(4) for c in range(3)
 )
@@ -22,8 +25,8 @@ _QUICK_LENGTHS = sorted(
 
 def integral_moments(image: Array, width: int, height: int) -> tuple[Array, Array]:
     """The sum of each window's pixels and of their squares, from integral images in float64."""
-    # As the two parts of a complex number, both are accumulated for the price of one.
     across = image.shape[1]
+    # As the two parts of a complex number, both are accumulated for the price of one.
     table = np.zeros(image.size + across + width, complex)
     body = table[across + 1 :][: image.size]
     body.real, body.imag = image.ravel(), np.square(image.ravel(), dtype=float)
@@ -38,26 +41,27 @@ def integral_moments(image: Array, width: int, height: int) -> tuple[Array, Arra
 def window_sums(image: Array, width: int, height: int) -> Array:
     """The sum of each window, in the image's own precision, in about log(area) passes."""
     across = image.shape[1]
-    strips = _runs(image.ravel(), height, across)
-    strips = np.concatenate([strips, strips[: width - 1]])
-    return _runs(strips, width, 1).reshape(-1, across)
+    sums = np.empty((len(image) - height + 1, across), image.dtype)
+    flat = sums.reshape(-1)
+    flat[len(flat) - width + 1 :] = 0
+    _runs(_runs(image.ravel(), height, across), width, 1, flat[: len(flat) - width + 1])
+    return sums
 
 
-def _runs(values: Array, count: int, step: int) -> Array:
-    """The sums of `count` values that lie `step` apart, by doubling."""
-    if count == 1:
-        return values
-    half = count // 2
-    halves = _runs(values, half, step)
-    sums = halves[: -half * step] + halves[half * step :]
+def _runs(values: Array, count: int, step: int, out: Array | None = None) -> Array:
+    """The sums of `count` values that lie `step` apart, by doubling. `count` is above 1."""
+    half, length = count // 2, len(values) - (count - 1) * step
+    halves = _runs(values, half, step) if half > 1 else values
+    sums = np.add(halves[:length], halves[half * step :][:length], out=out)
     if count % 2:
-        sums = sums[:-step]
         sums += values[(count - 1) * step :]
     return sums
 
 
 def local_means(image: Array, radius: int) -> Array:
     """The mean of the square around each pixel, with the edges of the image repeated."""
+    if not radius:
+        return image
     side = 2 * radius + 1
     return window_sums(padded(image, radius), side, side)[:, : image.shape[1]] / side**2
 
@@ -85,14 +89,18 @@ def correlations(image: Array, kernels: Array) -> Iterator[tuple[Array, Iterator
         _QUICK_LENGTHS[bisect_left(_QUICK_LENGTHS, length)]
         for length in (each + height - 1, image.shape[1])
     )
-    spectra = _spectra(kernels, tall, wide)
+    # With any norm but the default, NumPy keeps to float32, which is twice as fast.
+    by_rows = np.fft.rfft(kernels * wide, wide, norm="forward").conj()
+    # A kernel is mostly padding, so a matrix product transforms its columns faster than the FFT.
+    spectra = _waves(tall, height) @ by_rows
 
     def products(band: Array, rows: int) -> Iterator[Array]:
-        spectrum = np.fft.rfft2(band, norm="ortho")
-        work = np.empty_like(spectrum)
-        for kernel in spectra:
-            np.fft.ifft(np.multiply(spectrum, kernel, out=work), axis=0, norm="ortho", out=work)
-            yield np.fft.irfft(work[:rows], wide, norm="ortho")
+        spectrum = np.fft.rfft(band, norm="ortho")
+        np.fft.fft(spectrum, axis=0, norm="ortho", out=spectrum)
+        for some in blocks(len(spectra), _BATCH_PIXELS // band.size):
+            work = spectra[some] * spectrum
+            np.fft.ifft(work, axis=1, norm="ortho", out=work)
+            yield from np.fft.irfft(work[:, :rows], wide, norm="ortho")
 
     for top in range(0, rows, each):
         part, band = image[top : top + each + height - 1], np.zeros((tall, wide), np.float32)
@@ -100,24 +108,6 @@ def correlations(image: Array, kernels: Array) -> Iterator[tuple[Array, Iterator
         yield band[: len(part)], products(band, len(part) - height + 1)
 
 
-def _spectra(kernels: Array, tall: int, wide: int) -> Array:
-    """The conjugate transforms of the kernels, padded to this size.
-
-    A kernel is mostly padding, so matrix products do its columns faster than the FFT. Rows j and
-    -j share their cosine and sine parts.
-    """
-    # With any norm but the default, NumPy keeps to float32, which is twice as fast.
-    rows = np.fft.rfft(kernels * wide, wide, norm="forward").conj()
-    cosines, sines = _waves(tall, kernels.shape[1])
-    spectra, half = np.empty((len(rows), tall, rows.shape[2]), np.complex64), tall // 2
-    for spectrum, row in zip(spectra.view(np.float32), rows, strict=True):
-        even, odd = cosines @ row.view(np.float32), sines @ (1j * row).view(np.float32)
-        np.add(even, odd, out=spectrum[: half + 1])
-        np.subtract(even[1:half], odd[1:half], out=spectrum[:half:-1])
-    return spectra
-
-
 @cache
-def _waves(length: int, taps: int) -> tuple[Array, Array]:
-    angles = 2 * np.pi / length * np.outer(range(length // 2 + 1), range(taps))
-    return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+def _waves(length: int, taps: int) -> Array:
+    return np.exp(2j * np.pi / length * np.outer(range(length), range(taps))).astype(np.complex64)
