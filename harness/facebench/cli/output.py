@@ -37,6 +37,8 @@ class Output:
         self._printed = resolve_one(registry, "exporter", format) if format else None
         pairs = [file if isinstance(file, tuple) else (file, {}) for file in files or ()]
         self._files = [(path, exporter_for(registry, path), own) for path, own in pairs]
+        self._exporters = [(exporter, own) for _, exporter, own in self._files]
+        self._exporters += [(self._printed, {})] if self._printed else []
         views = [View().changed(**self.view | dict(own)) for _, own in [(None, {}), *pairs]]
         self.metrics = list(dict.fromkeys(name for view in views for name in view.metric))
         self._save = save
@@ -59,27 +61,16 @@ class Output:
     @property
     def needs_scores(self) -> bool:
         return bool(self._save) or any(
-            getattr(exporter.plugin, "needs_scores", False) for exporter in self._exporters()
+            getattr(exporter.plugin, "needs_scores", False) for exporter, _ in self._exporters
         )
 
     def wants_faces(self, results: Results[Any]) -> bool:
         """Whether some output would show the pictures, if the results had them."""
-        views = [(self._printed, {})] * bool(self._printed) + [x[1:] for x in self._files]
-        return any(shows_faces(results.viewed(**self.view | own), spec) for spec, own in views)
-
-    def _exporters(self) -> list[Any]:
-        return [spec for spec in (self._printed, *(file[1] for file in self._files)) if spec]
+        return any(shows_faces(self._viewed(results, own), spec) for spec, own in self._exporters)
 
     def deliver(self, results: Results[Any]) -> None:
-        """Save, print and write the results. Exit with 1 if a cell failed or all were skipped."""
+        """Print, save and write the results. Exit with 1 if a cell failed or all were skipped."""
         results = replace(results, recipe=self.recipe or results.recipe)
-        if self._save:
-            from facebench.results.saving import save
-
-            view = results.view.changed(**self.view)
-            for message in save(replace(results, view=view), self._save):
-                say(message, "yellow")
-            say(f"Saved the run in {self._save}")
         shown = self._viewed(results, {})
         if self._printed is None:
             show(shown)
@@ -91,6 +82,13 @@ class Output:
             for message in dict.fromkeys([*problems, notice(shown, self._printed, "The output")]):
                 if message:
                     say(message)
+        if self._save:
+            from facebench.results.saving import save
+
+            view = results.view.changed(**self.view)
+            for message in save(replace(results, view=view), self._save):
+                say(message, "yellow")
+            say(f"Saved the run in {self._save}")
         for path, exporter, own in self._files:
             viewed = self._viewed(results, own)
             write_file(path, render(viewed, exporter))

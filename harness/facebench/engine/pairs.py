@@ -27,7 +27,7 @@ def read_pairs(path: Path) -> tuple[list[Pair], int]:
     """The pairs, and into how many equal folds they fall."""
     pairs: list[Pair] = []
     counts: list[int] = []
-    strays = []
+    strays: list[int] = []
     for line, row in read_rows(path):
         cells = [cell for cell in row if cell] if len(row) > 2 else " ".join(row).split()
         shape = "".join("9" if re.fullmatch(r"[0-9]{1,9}", cell) else "a" for cell in cells)
@@ -105,10 +105,10 @@ class ListedPairs(Protocol):
         repeats, each_fold = int(trials["repeat"].max()) + 1, len(listed) // self._folds
         repeat, reference, probe, fold, used = np.array(
             [
-                (repeat, *pair, at // each_fold, places[repeat, *pair])
+                (repeat, first, second, at // each_fold, places[repeat, first, second])
                 for repeat in range(repeats)
-                for at, pair in enumerate(listed)
-                if (repeat, *pair) in places
+                for at, (first, second) in enumerate(listed)
+                if (repeat, first, second) in places
             ],
             np.int32,
         ).T

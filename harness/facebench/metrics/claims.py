@@ -89,6 +89,11 @@ class Scored:
             raise Unresolved("it takes both mated and non-mated pairs")
         return Errors(counts[:, 0, 1], counts[:, 1, 0], non_mated, mated, self.repeats)
 
+    def eer(self, curve: Curve, within: Array | None = None) -> Tally:
+        tally = self.errors(curve.eer_threshold, within).total()._replace(scale=1)
+        # The crossing itself lies between two thresholds.
+        return tally._replace(counts=tally.counts * (curve.eer / tally.rate if tally.rate else 1))
+
     def auc(self, curve: Curve, within: Array | None = None) -> Tally:
         places = np.flatnonzero(self.mated if within is None else self.mated & within)
         person = self.person[places[np.argsort(self.distances[places])]]

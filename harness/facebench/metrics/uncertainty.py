@@ -52,7 +52,7 @@ def intervals(tallies: Sequence[Tally]) -> list[Interval | None]:
 def _korn_graubard(counts: Array, trials: Array, distinct: Array) -> tuple[Array, Array]:
     people, probes = np.count_nonzero(distinct, axis=1), distinct.sum(axis=1)
     rates = np.clip(counts.sum(axis=1) / trials.sum(axis=1), 0, 1)
-    variances = _cluster_variance(counts, trials, people)
+    variances = _cluster_variance(_residuals(counts, trials), people)
     effective = probes / _least_design_effect(distinct)
     np.divide(
         rates * (1 - rates),
@@ -68,10 +68,14 @@ def _korn_graubard(counts: Array, trials: Array, distinct: Array) -> tuple[Array
     return limits[: len(rates)], 1 - limits[len(rates) :]
 
 
-def _cluster_variance(counts: Array, trials: Array, people: Array | int) -> Array:
-    total = trials.sum(axis=-1)
-    residuals = counts - (counts.sum(axis=-1) / total)[..., None] * trials
-    return people / (people - 1) * (residuals**2).sum(axis=-1) / total**2
+def _residuals(counts: Array, trials: Array) -> Array:
+    """How far each person moves the rate."""
+    total = trials.sum(axis=1, keepdims=True)
+    return (counts - counts.sum(axis=1, keepdims=True) / total * trials) / total
+
+
+def _cluster_variance(residuals: Array, people: Array) -> Array:
+    return people / (people - 1) * (residuals**2).sum(axis=1)
 
 
 def _least_design_effect(distinct: Array) -> Array:
@@ -80,17 +84,23 @@ def _least_design_effect(distinct: Array) -> Array:
     return 1 + LEAST_CORRELATION * (size - 1)
 
 
-def difference_interval(first: Tally, second: Tally) -> Interval | None:
-    """For the first rate less the second, on the same probes: a t interval over people.
+def difference_intervals(pairs: Sequence[tuple[Tally, Tally]]) -> list[Interval | None]:
+    """For each first rate less the second, on the same probes: a t interval over people.
 
-    Two imagined probes, one won by each side, keep it open when the two never differ.
+    Two imagined probes, one won by each side, keep it open when the two never differ. Where a
+    few people make most of the difference, Johnson's (1978) term for skew widens their side. All
+    the tallies must be of equally many people.
     """
-    people = int(np.count_nonzero(first.distinct))
-    if people < 2:
-        return None
-    gaps, probes = (first.counts - second.counts).astype(float), float(first.distinct.sum())
-    gap = float(gaps.sum() / first.trials.sum())
-    variance = float(_cluster_variance(gaps, first.trials, people))
-    variance += 2 * float(_least_design_effect(first.distinct)) / (probes + 2) ** 2
-    reach = float(t_quantile(np.array([people - 1]))[0]) * variance**0.5
-    return first.scale * max(gap - reach, -1), first.scale * min(gap + reach, 1)
+    firsts, trials, distinct = np.array([x[:3] for x, _ in pairs], float).transpose(1, 0, 2)
+    gaps = firsts - np.array([second.counts for _, second in pairs])
+    people = np.count_nonzero(distinct, axis=1)
+    if people.min() < 2:
+        return [None] * len(pairs)
+    residuals = _residuals(gaps, trials)
+    floor = 2 * (_least_design_effect(distinct) / (distinct.sum(axis=1) + 2)) ** 2
+    errors, t = np.sqrt(_cluster_variance(residuals, people) + floor), t_quantile(people - 1)
+    skews = (residuals**3).sum(axis=1) / np.maximum((residuals**2).sum(axis=1) ** 1.5, 1e-300)
+    shifts = skews * (2 * t**2 + 1) / 6
+    reaches = errors * np.array([np.minimum(shifts, 0) - t, np.maximum(shifts, 0) + t])
+    limits = pairs[0][0].scale * np.clip(gaps.sum(axis=1) / trials.sum(axis=1) + reaches, -1, 1)
+    return [(low, high) for low, high in limits.T.tolist()]

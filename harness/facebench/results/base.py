@@ -6,6 +6,7 @@ a view, all exports, charts of sweeps and groups, the report, and saving. It may
 """
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, unknown
-from facebench.results.entries import POOLED, Entry, Metric
+from facebench.results.entries import POOLED, Entry, Metric, group_name
 from facebench.results.layout import Listing, Table
 from facebench.results.matrix import pivot
 from facebench.results.view import View
@@ -109,10 +110,24 @@ class Results(ABC, Generic[CellType]):
                 alone = View(only=(f"{axis}={value}",))
                 if not any(alone.admits(cell.labels) for cell in self.cells):
                     raise unknown(axis, value, {c.labels[axis] or "none": 0 for c in self.cells})
+        if "name" in options and view.name:
+            self._check_names(view)
         cells = [c for c in self.cells if view.admits(c.labels)] if view.only else self.cells
         if not cells:
             raise InputError(f"No cell has all of {', '.join(view.only)}.")
         return replace(self, view=view, cells=cells)
+
+    def _check_names(self, view: View) -> None:
+        """Refuse a display name for something that no table or plot would show."""
+        known = {"group": 0, "metric": 0}
+        for entry in self.entries(self.METRICS[0]):
+            group = group_name(entry.labels["group"], entry.group_noun)
+            for text in (*entry.labels, *entry.labels.values(), group):
+                known |= dict.fromkeys([text or "none", *re.split("[:,/=]", text)], 0)
+        known |= {metric.name: 0 for metric in (*self.METRICS, *replace(self, view=view).metrics())}
+        for label in view.names():
+            if label not in known and not all(part in known for part in label.split(":")):
+                raise unknown("label to name", label, filter(None, known))
 
     def shown(self, metrics: Sequence[Metric]) -> list[Entry]:
         """The entries that the view asks for."""

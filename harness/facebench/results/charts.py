@@ -58,7 +58,9 @@ def draw(chart: Chart, format: str = "png") -> bytes:
     if format not in _UNDATED:
         raise unknown("format of a plot", format, _UNDATED)
     settings = {"text.parse_math": False, "svg.hashsalt": "facebench", "svg.fonttype": "none"}
-    with matplotlib.style.context(["default", settings, {"pdf.fonttype": 42}]):
+    with matplotlib.style.context(
+        ["default", settings, {"pdf.fonttype": 42, "legend.fontsize": 9}]
+    ):
         figure = Figure(figsize=(6.4, 4.2))
         _fill(figure.add_subplot(), chart)
         file = io.BytesIO()
@@ -97,9 +99,10 @@ def _fill(axes: "Axes", chart: Chart) -> None:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     if any(labels := [series.label for series in shown]):
-        outside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-        legend = axes.legend(lines, labels, fontsize=9, frameon=False, handlelength=3, **outside)
-        legend.set_in_layout(True)
+        labels = [f"\u200b{x}" if x.startswith("_") else x for x in labels]  # Or they are dropped.
+        axes.legend(
+            lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, handlelength=3
+        )
     if note:
         axes.annotate(
             textwrap.fill(note.strip(), 90),

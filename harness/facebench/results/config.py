@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from facebench.contracts.parameters import parameters_of
+from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
 from facebench.files import data_folder
 from facebench.registry import KINDS, Registry
@@ -100,7 +100,7 @@ def _with_paths(
 
 def _spec_with_paths(spec: str, registry: Registry, change: Callable[[str], str]) -> str:
     names = re.findall(r"(?:^|[/=])([\w.-]+):", spec)
-    declared = {}
+    declared: dict[str, Parameter] = {}
     for entry in (x for kind in KINDS for x in registry.entries(kind) if x.name in names):
         with suppress(InputError):  # It is reported when the spec is used.
             declared |= parameters_of(entry.load())

@@ -61,7 +61,7 @@ def people(results: Identification) -> Listing:
                 | {"precision": precision, "recall": recall}
             )
             shares = percent(precision, places), percent(recall, places)
-            rows.append(row([results.view.display(person)], probes, named, right, *shares))
+            rows.append(row([person], probes, named, right, *shares))
         across = columns("probes", "named", "right", "precision", "recall")
         caption = "Precision is right / named and recall is right / probes, both in %."
         tables.append(Table(heading, ("person",), across, tuple(rows), caption))

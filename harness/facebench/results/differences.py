@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.errors import InputError, counted, unknown
 from facebench.metrics.significance import ALPHA, holm, sign_flip
-from facebench.metrics.uncertainty import Tally, difference_interval
+from facebench.metrics.uncertainty import Tally, difference_intervals
 from facebench.results.entries import POOLED, Entry, group_name, grouped, titles
 from facebench.results.layout import Listing, Table, columns, percent, row
 from facebench.results.view import View
@@ -68,9 +68,11 @@ def _compared(
         if axis not in ("recognizer", "detector")
     }
     records = []
-    for (a, b), p_value, corrected in zip(pairs, p_values, holm(p_values), strict=True):
+    limits = difference_intervals([(tallies[a], tallies[b]) for a, b in pairs])
+    tests = zip(pairs, limits, p_values, holm(p_values), strict=True)
+    for (a, b), interval, p_value, corrected in tests:
         first, second = rivals[a].value or 0.0, rivals[b].value or 0.0
-        low, high = difference_interval(tallies[a], tallies[b]) or (None, None)
+        low, high = interval or (None, None)
         winner = a if (first < second) == rivals[a].metric.lower_is_better else b
         records.append(
             shared

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 from facebench.metrics.uncertainty import Interval, Tally, intervals
@@ -22,7 +23,7 @@ class Metric(NamedTuple):
     lower_is_better: bool = True
     unit: str = "%"  # Values are fractions where this is "%".
     decimals: int = 1
-    counts: str = ""  # what an entry's `count` is, such as "errors"
+    counts: str = ""  # what an entry's `events` are, such as "errors"
     short: str = ""  # over a column; by default, the title
     note: str = ""  # what a reader must know of it
 
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
     heading: tuple[str, ...]
     metric: Metric
     value: float | None
-    count: int | None = None
+    events: int | None = None
     probes: int | None = None
     tally: Tally | None = None  # gives it an interval, and tests against its rivals
     interval: Interval | None = None
@@ -59,7 +60,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...], list[Entry]]:
-    return grouped(entries, lambda entry: tuple([entry.labels.get(axis, "") for axis in axes]))
+    return grouped(entries, lambda entry: tuple(map(entry.labels.get, axes, repeat(""))))
 
 
 def varying(labels: Sequence[dict[str, str]]) -> list[str]:

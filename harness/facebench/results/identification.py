@@ -4,16 +4,15 @@ import re
 import typing
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold
 from facebench.errors import InputError, counted, unknown
-from facebench.metrics.identification import mean_and_spread
-from facebench.metrics.uncertainty import Tally
+from facebench.metrics.identification import Probes
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric, add_columns, with_intervals
 from facebench.results.layout import Listing
@@ -73,13 +72,6 @@ class IdentificationCell(Cell):
     pictures: Pictures | None = None
 
 
-def probes_key(census: Census, provenance: dict[str, Any], perturbed: bool, *arrays: Array) -> int:
-    """Equal for cells that were asked the same questions."""
-    seed = provenance.get("seed") if perturbed else None
-    digests = (xxhash.xxh3_64_intdigest(np.ascontiguousarray(array).data) for array in arrays)
-    return hash((census.digest, seed, *digests))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification(Results[IdentificationCell]):
     METRICS = (ERROR, ACCURACY, TIME)
@@ -98,9 +90,12 @@ class Identification(Results[IdentificationCell]):
         return super().metric(name)
 
     def metrics(self) -> list[Metric]:
-        if not self.view.metric and any(not cell.trials["rank"].all() for cell in self.cells):
-            return [ERROR, self.metric("dir@0.1"), self.metric("dir@0.01")]
-        return super().metrics()
+        cell = next((cell for cell in self.cells if not cell.trials["rank"].all()), None)
+        if self.view.metric or cell is None:
+            return super().metrics()
+        # An open set: add the false-alarm rates that its unenrolled probes can resolve.
+        strangers = np.count_nonzero(np.bincount(cell.trials["image"][cell.trials["rank"] == 0]))
+        return [ERROR, *(self.metric(f"dir@{1 / n}") for n in (10, 100) if n <= strangers)]
 
     def entries(self, metric: Metric) -> list[Entry]:
         # The pool of a single group would only repeat it.
@@ -116,6 +111,7 @@ class Identification(Results[IdentificationCell]):
         """One for each group, then one for all."""
         census, heading = cell.split.census, cell.split.heading()
         names = [*(census.group_names[group] for group in cell.split.groups), POOLED]
+        figures: list[dict[str, Any]]
         if cell.status != "ok":
             figures = [{"value": None, "status": cell.status, "reason": cell.reason}] * len(names)
         elif metric is TIME:
@@ -136,8 +132,6 @@ class Identification(Results[IdentificationCell]):
         ]
 
     def _rates(self, cell: IdentificationCell, metric: Metric) -> list[dict[str, Any]]:
-        census, ranks = cell.split.census, cell.trials["rank"]
-        enrolled = ranks > 0
         if metric.name.startswith("dir@"):
             from facebench.metrics.verification import Unresolved
             from facebench.results.open_set import identified
@@ -148,44 +142,34 @@ class Identification(Results[IdentificationCell]):
                 return [{"value": None, "reason": str(why)}] * (len(cell.split.groups) + 1)
         else:
             within = int(metric.name[5:]) if metric.name.startswith("rank") else 1
-            events = ranks > 1 if metric is ERROR else ranks <= within
-        images, events = cell.trials["image"][enrolled], events[enrolled]
-        parts = _parts(cell.trials)[enrolled]
-        counts, trials, distinct = (
-            _by_group_and_person(cell.split, each)
-            for each in (images[events], images, np.flatnonzero(np.bincount(images)))
-        )
-        key = probes_key(census, self.provenance, bool(cell.labels["perturb"]), images)
-        figures: list[dict[str, Any]] = []
-        for at, (count, probes) in enumerate(
-            zip(counts.sum(axis=1).tolist(), trials.sum(axis=1).tolist(), strict=True)
-        ):
-            figure = {"value": count / probes if probes else None, "probes": probes, "count": count}
-            if probes:
-                figure["tally"] = Tally(counts[at], trials[at], distinct[at], key)
-            if probes and parts[-1]:
-                pooled = at == len(cell.split.groups)
-                inside = slice(None) if pooled else census.groups[images] == cell.split.groups[at]
-                figure["spread"] = (mean_and_spread(events[inside], parts[inside]) or (0, None))[1]
-            figures.append(figure)
-        return figures
+            events = cell.trials["rank"] > 1 if metric is ERROR else cell.trials["rank"] <= within
+        probes = self._probes[cell.split]
+        seed = self.provenance["seed"] if cell.labels["perturb"] else None
+        return probes.rates(events, (probes.key, seed))
+
+    @cached_property
+    def _probes(self) -> dict[Split, Probes]:
+        """The finished cells of a split all have the same trials, in one order."""
+        finished = {cell.split: cell.trials for cell in self.cells if cell.status == "ok"}
+        return {split: Probes(split.census, split.groups, x) for split, x in finished.items()}
 
     def rows(self) -> list[dict[str, Any]]:
         errors = with_intervals([e for cell in self.cells for e in self._entries_of(cell, ERROR)])
-        rows = []
+        rows: list[dict[str, Any]] = []
         for cell in self.cells:
-            strangers = cell.trials["image"][cell.trials["rank"] == 0]
-            for unenrolled in _by_group_and_person(cell.split, strangers).sum(axis=1).tolist():
+            absent = [None] * (len(cell.split.groups) + 1)
+            for unenrolled in (
+                self._probes[cell.split].unenrolled if cell.status == "ok" else absent
+            ):
                 entry = errors[len(rows)]
                 low, high = entry.interval or (None, None)
                 rows.append(
                     cell.labels
                     | {"seed": self.provenance["seed"], "group": entry.labels["group"]}
-                    | {"status": cell.status, "probes": entry.probes, "errors": entry.count}
+                    | {"status": cell.status, "probes": entry.probes, "errors": entry.events}
                     | {"error_rate": entry.value, "error_low": low, "error_high": high}
                     | {"error_sd": entry.spread}
-                    | {"unenrolled": unenrolled if cell.status == "ok" else None}
-                    | {"reason": cell.reason}
+                    | {"unenrolled": unenrolled, "reason": cell.reason}
                 )
         for metric in self.metrics():
             if metric is not ERROR:
@@ -225,19 +209,3 @@ class Identification(Results[IdentificationCell]):
             "against the true person. Perturbations are applied to probes only, and every "
             "recognizer sees the same ones."
         ]
-
-
-def _parts(trials: Array) -> Array:
-    """What a spread is taken over: repeats, or else folds that hold more than one probe."""
-    if trials["repeat"][-1] or trials["fold"][-1] + 1 >= len(trials):
-        return trials["repeat"]
-    return trials["fold"]
-
-
-def _by_group_and_person(split: Split, images: Array) -> Array:
-    """How many of these images each person has: a row for each of the split's groups, then all."""
-    census, people = split.census, len(split.census.people)
-    groups = max(len(census.group_names), 1)
-    codes = census.groups[images] * people + census.labels[images]
-    counts = np.bincount(codes, minlength=groups * people).reshape(groups, people)
-    return np.concatenate([counts[list(split.groups)], counts.sum(axis=0, keepdims=True)])

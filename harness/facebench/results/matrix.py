@@ -53,7 +53,9 @@ def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
     values["group"].sort(key=lambda group: (group == POOLED, natural_key(group)))
     method = [axis for axis in values if axis in METHOD_AXES][-1]
     down, across = _arrangement(values, view, apart, method)
-    details = view.detail or _usual_details(entries, len(values[across]))
+    details = view.detail or _usual_details(
+        entries, len(values[across]), across != "metric" or len(values[across]) == 1
+    )
     if "interval" in details:
         entries = with_intervals(entries)
     elif across == "metric" and not view.detail:  # There is room for the first one's.
@@ -117,9 +119,9 @@ def _arrangement(
     ], across
 
 
-def _usual_details(entries: Sequence[Entry], columns: int) -> tuple[str, ...]:
-    beside = "spread" if any(entry.spread for entry in entries) else "count"
-    return (beside, "interval") if columns <= _MOST_COLUMNS_WITH_INTERVALS else (beside,)
+def _usual_details(entries: Sequence[Entry], columns: int, counts_alike: bool) -> tuple[str, ...]:
+    beside = ["spread"] if any(entry.spread for entry in entries) else ["count"] * counts_alike
+    return (*beside, *["interval"] * (columns <= _MOST_COLUMNS_WITH_INTERVALS))
 
 
 def _figure(entry: Entry, mark: str, details: Sequence[str], view: View) -> Figure:
@@ -128,8 +130,8 @@ def _figure(entry: Entry, mark: str, details: Sequence[str], view: View) -> Figu
     factor = entry.metric.factor
     form = f".{entry.metric.decimals if view.decimals is None else view.decimals}f"
     beside = []
-    if "count" in details and entry.count is not None:
-        beside.append(f"({entry.count})")
+    if "count" in details and entry.events is not None:
+        beside.append(f"({entry.events})")
     if "spread" in details and entry.spread is not None:
         beside.append(f"(sd {factor * entry.spread:{form}})")
     if "interval" in details and entry.interval:
@@ -171,7 +173,7 @@ def _caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
     if len(metrics) > 1:  # Each is named in the table.
         others = {f"{x.short or x.title} in {x.unit}" for x in metrics if x.unit not in ("", "%")}
         text = "; ".join([*(["Rates in %"] * any(x.unit == "%" for x in metrics)), *sorted(others)])
-    if "count" in details and any(entry.count is not None for entry in entries):
+    if "count" in details and any(entry.events is not None for entry in entries):
         text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
     if "spread" in details and any(entry.spread is not None for entry in entries):
         text += " (standard deviation over repeats, or else folds)"
@@ -193,7 +195,7 @@ def _cautions(entries: Sequence[Entry], methods: Sequence[str], too_few: bool) -
     metrics = dict.fromkeys(entry.metric for entry in entries)
     notes = list(dict.fromkeys(line for metric in metrics for line in metric.note.splitlines()))
     if too_few:
-        notes.append("There are too few people to tell so many methods apart by a test.")
+        notes.append("There are too few people for a test to tell these methods apart.")
     steps = {entry.labels.get("preprocess", "") for entry in entries}
     if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
         notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")

@@ -28,6 +28,12 @@ class Case(NamedTuple):
         return self.cell.split.census.names[self.trial["image"]]
 
     @property
+    def short_name(self) -> str:
+        """Without the folders that tell nothing."""
+        parts = self.probe.split("/")
+        return parts[-1] if parts[-1].startswith(f"{self.person}_") else "/".join(parts[-2:])
+
+    @property
     def person(self) -> str:
         census = self.cell.split.census
         return census.people[census.labels[self.trial["image"]]]
@@ -78,7 +84,7 @@ def mistakes(results: Identification) -> Listing:
         if len(templates) < len(chosen):  # A sweep: a table for each cell would bury the point.
             own = grouped((x for x in cases if x.cell.split is split), lambda x: x.trial["image"])
             rows = [
-                row((x.probe, x.person, x.method, x.nearest_text), x.trial["rank"], _share(x))
+                row((x.short_name, x.person, x.method, x.nearest_text), x.trial["rank"], _share(x))
                 for x, *_ in own.values()
             ]
             wider = (*stubs[:2], "first in", stubs[2])
@@ -88,7 +94,7 @@ def mistakes(results: Identification) -> Listing:
             continue
         for cell, name, trials in chosen:
             rows = [
-                row((x.probe, x.person, x.nearest_text), x.trial["rank"])
+                row((x.short_name, x.person, x.nearest_text), x.trial["rank"])
                 for x in by_cell.get(cell, ())
             ]
             wrong = int((trials["rank"] > 1).sum())
@@ -134,7 +140,7 @@ def _exhibit(case: Case, studio: Studio, facets: dict[str, str], name_method: bo
             return studio.first_enrolled(person, probe, repeat, caption, is_true)
         return studio.picture(image, caption, is_true)
 
-    caption = [case.probe, f"is {case.person}"]
+    caption = [case.short_name, f"is {case.person}"]
     caption += [case.method, f"missed {_share(case)}"] if name_method else []
     pictures = [
         studio.picture(probe, "\n".join(caption), repeat=repeat),

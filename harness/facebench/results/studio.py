@@ -24,7 +24,7 @@ class Studio:
         self._split, self._census, self._pictures = split, split.census, pictures
         self._perturb = labels["perturb"]
         # The shape tells a recognizer that sees colour from one that does not.
-        shape = pictures and pictures.gallery(np.array([0])).shape
+        shape = pictures.gallery(np.array([0])).shape if pictures else None
         self._look = (split.census.digest, labels["size"], labels["preprocess"], shape)
 
     def picture(
@@ -63,7 +63,7 @@ class Studio:
 
     def album(self, person: int) -> Album:
         def pictures() -> list[Picture]:
-            images = np.flatnonzero(self._census.labels == person)
+            images = np.flatnonzero(self._census.labels == person).tolist()
             return [self.picture(image, self._census.names[image]) for image in images]
 
         return Album((self._look, int(person)), self._census.people[person], pictures)

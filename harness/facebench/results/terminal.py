@@ -1,4 +1,4 @@
-"""Tables in a terminal. They go to rich as finished segments: its own layout is ten times slower."""
+"""Tables in a terminal. They go to rich as finished segments, since its own layout is slow."""
 
 import io
 import re

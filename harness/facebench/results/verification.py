@@ -11,11 +11,11 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import unknown
 from facebench.metrics.claims import FEWEST_ERRORS, LEAST_SUM, Scored
-from facebench.metrics.identification import mean_and_spread
+from facebench.metrics.identification import probes_key, spread
 from facebench.metrics.verification import Unresolved
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric, add_columns
-from facebench.results.identification import Pictures, Split, probes_key
+from facebench.results.identification import Pictures, Split
 from facebench.results.layout import Listing, Table
 from facebench.results.rates import rate_in
 
@@ -61,6 +61,10 @@ class VerificationCell(Cell):
         repeats = int(claims.repeat.max()) + 1
         return Scored(self.distances, person, claims.claimed, claims.fold, repeats)
 
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        return probes_key(self.split.census, *(each for each in self.claims if each is not None))
+
     @property
     def groups(self) -> list[str]:
         return [*(self.split.census.group_names[group] for group in self.split.groups), POOLED]
@@ -90,10 +94,7 @@ class VerificationCell(Cell):
             return {"value": tally.rate, "tally": tally}
         if metric is EER:
             curve = scored.curve(within)
-            tally = scored.errors(curve.eer_threshold, within).total()._replace(scale=1)
-            # Where distances tie, the crossing lies between two thresholds.
-            counts = tally.counts * (curve.eer / tally.rate if tally.rate else 1)
-            return {"value": curve.eer, "tally": tally._replace(counts=counts)}
+            return {"value": curve.eer, "tally": scored.eer(curve, within)}
         if metric is BEST_TOTAL:
             tally = scored.errors(scored.curve(within).best_threshold(), within).total()
             return {"value": tally.rate, "tally": tally}
@@ -104,7 +105,7 @@ class VerificationCell(Cell):
         figure = {"value": tally.rate, "tally": tally, "fmr": errors.fmr().rate}
         if metric is ACCURACY and self.claims.fold is not None and within is None:
             right = (scored.distances <= thresholds) == scored.mated
-            figure["spread"] = (mean_and_spread(right, self.claims.fold) or (0, None))[1]
+            figure["spread"] = spread(right, self.claims.fold)
         return figure
 
 
@@ -143,22 +144,11 @@ class Verification(Results[VerificationCell]):
     def _entry(self, cell: VerificationCell, metric: Metric, group: str) -> Entry:
         figure = {key: value for key, value in cell.figure(metric, group).items() if key != "fmr"}
         if tally := figure.get("tally"):
-            figure["tally"] = tally._replace(probes=self._keys[id(cell)])
+            seed = self.provenance["seed"] if cell.labels["perturb"] else None
+            figure["tally"] = tally._replace(probes=(cell.key, seed))
         labels = cell.labels | {"group": group, "metric": metric.name}
         noun = cell.split.census.group_noun
         return Entry(labels, cell.split.heading(), metric, group_noun=noun, **figure)
-
-    @cached_property
-    def _keys(self) -> dict[int, int]:
-        return {
-            id(cell): probes_key(
-                cell.split.census,
-                self.provenance,
-                bool(cell.labels["perturb"]),
-                *(each for each in cell.claims if each is not None),
-            )
-            for cell in self.cells
-        }
 
     def rows(self) -> list[dict[str, Any]]:
         places = [(cell, group) for cell in self.cells for group in cell.groups]

@@ -15,6 +15,7 @@ from facebench.errors import InputError, PluginError
 from facebench.registry import Registry
 from facebench.results.base import Results
 from facebench.results.identification import Identification
+from facebench.results.joining import alone, beside
 from facebench.results.merging import merged
 from facebench.results.pairing import paired
 from facebench.results.privacy import scrubber
@@ -62,8 +63,8 @@ def gather(
     for path in folders:
         if not path.is_dir():
             scores = ScoreFile(path)
-            base = runs[0][1] if runs else scores.as_results(kind is Identification)
-            runs.append((path.stem, scores.beside(base) if runs else base))
+            joined = beside(scores, runs[0][1]) if runs else alone(scores, kind is Identification)
+            runs.append((path.stem, joined))
     whole = merged(runs)
     if not wants_faces(whole):
         return whole

@@ -23,15 +23,11 @@ def _one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f]+", " ", text)
 
 
-def _cells(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
-    """The header and the rows."""
-
+def _rows(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
     def text(figure: Figure) -> str:
-        shown = marks.get(figure.mark, "%s") % escape(figure.text)
-        return " ".join([shown, *(detail for detail in figure.details)])
+        return " ".join([marks.get(figure.mark, "%s") % escape(figure.text), *figure.details])
 
-    header = [escape(name) for name in (*table.stubs, *(each.title for each in table.columns))]
-    return [header, *([*map(escape, row.labels), *map(text, row.figures)] for row in table.rows)]
+    return [[*map(escape, row.labels), *map(text, row.figures)] for row in table.rows]
 
 
 def _caption(table: Table, marks: Mapping[str, str]) -> str:
@@ -51,7 +47,8 @@ class Markdown(Exporter):
     def _table(self, table: Table) -> str:
         from tabulate import tabulate
 
-        header, *rows = _cells(table, self._escape, {BEST: "**%s**", TIED: "*%s*"})
+        header = [*map(self._escape, (*table.stubs, *(each.title for each in table.columns)))]
+        rows = _rows(table, self._escape, {BEST: "**%s**", TIED: "*%s*"})
         sides = ["left"] * len(table.stubs) + ["right"] * len(table.columns)
         grid = tabulate(
             rows, header, "pipe", colalign=sides if rows else None, disable_numparse=True
@@ -72,28 +69,32 @@ class Latex(Exporter):
         return "\n".join(map(self._table, results.tables()))
 
     def _table(self, table: Table) -> str:
-        cells = _cells(table, self._escape, {BEST: r"\textbf{%s}", TIED: r"\underline{%s}"})
-        header, *rows = (" & ".join(line) + r" \\" for line in cells)
+        def lines_of(cells: list[list[str]]) -> list[str]:
+            return [" & ".join(line) + r" \\" for line in cells if any(line)]
+
+        names = [*table.stubs, *(column.name for column in table.columns)]
+        notes = [""] * len(table.stubs) + [column.note for column in table.columns]
+        header = lines_of([[*map(self._escape, line)] for line in (names, notes)])
+        rows = lines_of(_rows(table, self._escape, {BEST: r"\textbf{%s}", TIED: r"\underline{%s}"}))
         caption = self._escape(_caption(table, {BEST: "Bold", TIED: "Underlining"}))
         sides = "l" * len(table.stubs) + "r" * len(table.columns)
-        head = [r"\toprule", header, r"\midrule"]
+        head = [r"\toprule", *header, r"\midrule"]
         if len(rows) > _MOST_ROWS_IN_A_FLOAT:
             lines = [
                 r"% Needs \usepackage{booktabs,longtable}",
-                rf"\begin{{longtable}}{{{sides}}}",
+                rf"{{{_size(table)}\begin{{longtable}}{{{sides}}}",
                 rf"\caption{{{caption}}} \\",
                 *(*head, r"\endfirsthead", *head, r"\endhead", *rows, r"\bottomrule"),
-                r"\end{longtable}",
+                r"\end{longtable}}",
             ]
         else:
             lines = [
                 r"% Needs \usepackage{booktabs}",
-                *(r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"),
-                *([r"\footnotesize\setlength{\tabcolsep}{3pt}"] if _is_wide(table) else []),
+                *(r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _size(table)),
                 *(rf"\begin{{tabular}}{{{sides}}}", *head, *rows, r"\bottomrule"),
                 *(r"\end{tabular}", r"\end{table}"),
             ]
-        return "\n".join(lines) + "\n"
+        return "\n".join(filter(None, lines)) + "\n"
 
     def _escape(self, text: str) -> str:
         escaped = "".join(_LATEX.get(character, character) for character in _one_line(text))
@@ -101,8 +102,13 @@ class Latex(Exporter):
         return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
 
 
-def _is_wide(table: Table) -> bool:
-    return sum(max(map(len, x)) + 2 for x in zip(*_cells(table, str, {}), strict=True)) > 70
+def _size(table: Table) -> str:
+    """A smaller font for a table that would be wider than a page of text."""
+    header = [*table.stubs, *(column.name for column in table.columns)]
+    width = sum(max(map(len, x)) + 2 for x in zip(header, *_rows(table, str, {}), strict=True))
+    if width <= 70:
+        return ""
+    return (r"\footnotesize" if width <= 95 else r"\scriptsize") + r"\setlength{\tabcolsep}{3pt}"
 
 
 @dataclass(frozen=True)

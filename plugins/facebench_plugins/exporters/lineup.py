@@ -1,0 +1,61 @@
+"""The mistakes as one picture."""
+
+import io
+import textwrap
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from facebench import InputError, Results
+from facebench.results.exhibits import Exhibit
+from facebench.sheets import Tile, font, sheet
+
+MOST_EXHIBITS = 300
+_FRAMES = {True: "#0072b2", False: "#d55e00", None: None}
+_TALLEST_FACE = 200  # Anything taller is a scene, and gets a row to itself.
+
+
+def lineup(results: Results[Any], format: str) -> bytes:
+    view = results.view
+    if format == "svg" or view.no_images:
+        raise InputError("The mistakes are photographs: write .png or .pdf, without --no-images.")
+    wanted = (each for each in results.exhibits() if view.all or not each.right)
+    exhibits = list(islice(wanted, MOST_EXHIBITS))
+    pictures = [picture for each in exhibits for picture in each.pictures]
+    if any(picture.pixels is None for picture in pictures):
+        raise InputError("The picture of the mistakes needs the run's images, which are not here.")
+    title = view.caption or ("Probes" if view.all else "Mistakes" if exhibits else "No mistakes")
+    if next(wanted, None):
+        title += f": the first {MOST_EXHIBITS}"
+    height = max((picture.height for picture in pictures), default=112)
+    groups = [_tiles(each, height) for each in exhibits]
+    across = 1 if len(groups) <= 6 or height > _TALLEST_FACE else 2 if len(groups) <= 24 else 3
+    width = max(map(len, groups), default=0)
+    groups = [(group + [_text_tile("", height)] * width)[:width] for group in groups]
+    rows = [
+        [tile for group in groups[start : start + across] for tile in group]
+        for start in range(0, len(groups), across)
+    ]
+    file = io.BytesIO()
+    undated = {"creationDate": None, "modDate": None, "quality": 95} if format == "pdf" else {}
+    sheet(rows, title, height).save(file, format, **undated)
+    return file.getvalue()
+
+
+def _tiles(exhibit: Exhibit, height: int) -> list[Tile]:
+    tiles = [Tile(x.pixels(), x.caption, _FRAMES[x.right]) for x in exhibit.pictures if x.pixels]
+    if height > _TALLEST_FACE:
+        return tiles
+    return [*tiles, _text_tile("\n".join(exhibit.lines), height)]
+
+
+def _text_tile(text: str, height: int) -> Tile:
+    """A list, such as the five nearest people, gets a line for each item."""
+    items = text.replace(": ", ":\n").replace(", ", "\n").splitlines()
+    lines = [line for item in items for line in textwrap.wrap(item, 24)]
+    width = max((font(11).getlength(line) for line in lines), default=0)
+    image = Image.new("L", (int(width) + 2, height), "white")
+    ImageDraw.Draw(image).multiline_text((0, 0), "\n".join(lines), "black", font(11))
+    return Tile(np.asarray(image))

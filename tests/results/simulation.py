@@ -1,0 +1,57 @@
+"""People of logit-normal difficulty, for the statistics' tests and benchmark."""
+
+import itertools
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from facebench.metrics.significance import ALPHA, sign_flip
+from facebench.metrics.uncertainty import Tally, difference_intervals, intervals
+
+UNEQUAL = "1 to 57"
+GRID = list(itertools.product((0.5, 1, 2), (1, 7, 57, UNEQUAL), (0.002, 0.02, 0.1, 0.2, 0.5)))
+
+
+def offset(error, spread):
+    """The mean logit at which people err at this rate on average."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    return brentq(lambda x: weights @ expit(x + spread * nodes) / weights.sum() - error, -30, 30)
+
+
+def two_methods(rng, draws, people, spread, probes, errors, shared):
+    """Errors of two methods, and probes. `shared` is the correlation of their difficulties."""
+    shape = (draws, people)
+    sizes = rng.integers(1, 58, shape) if probes == UNEQUAL else np.full(shape, probes)
+    common = shared**0.5 * rng.normal(size=shape)
+    difficulties = (spread * (common + (1 - shared) ** 0.5 * rng.normal(size=shape)) for _ in "ab")
+    first, second = (
+        rng.binomial(sizes, expit(offset(error, spread) + difficulty))
+        for error, difficulty in zip(errors, difficulties, strict=True)
+    )
+    return first, second, sizes
+
+
+def tallies(counts, sizes):
+    return [Tally(each, size, size) for each, size in zip(counts, sizes, strict=True)]
+
+
+def share_covering(limits, truth):
+    return np.mean([low <= truth <= high for low, high in limits])
+
+
+def coverage(rng, draws, people, spread, probes, error):
+    counts, _, sizes = two_methods(rng, draws, people, spread, probes, (error, error), 1)
+    return share_covering(intervals(tallies(counts, sizes)), error)
+
+
+def difference_coverage(rng, draws, people, spread, probes, error, ratio=0.5, shared=0.5):
+    errors = (error, ratio * error)
+    first, second, sizes = two_methods(rng, draws, people, spread, probes, errors, shared)
+    pairs = list(zip(tallies(first, sizes), tallies(second, sizes), strict=True))
+    return share_covering(difference_intervals(pairs), errors[0] - errors[1])
+
+
+def called_different(rng, draws, people, spread, probes, errors, shared):
+    first, second, _ = two_methods(rng, draws, people, spread, probes, errors, shared)
+    return np.mean(np.array(sign_flip(first - second)) < ALPHA)
