@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from facebench import scanning
@@ -46,7 +47,7 @@ def reach_of(scale: str | float | Sequence[float] | None, min_face: float | None
     if scale is None:
         return Reach(None, min_face)
     scales = numbers(scale) if isinstance(scale, str) else scale
-    return Reach(tuple(scales) if isinstance(scales, Sequence) else (scales,), min_face)
+    return Reach(tuple(np.ravel(scales).tolist()), min_face)
 
 
 def find(

@@ -17,7 +17,7 @@ from facebench.specs import Spec
 
 # A larger photograph is shrunk to this before the search, unless the user sets the scales.
 USUAL_PIXELS = 2_000_000
-MOST_PIXELS = 26_000_000
+MOST_SEARCHED_PIXELS = 26_000_000
 MOST_SCALES = 500
 MOST_BOXES = 10_000
 
@@ -110,10 +110,10 @@ class Search:
 
     def _prepared(self, photo: Array, reach: Reach) -> Array:
         (height, width), zoom = photo.shape[:2], self.zoom(photo, reach)
-        if width * height * zoom**2 > MOST_PIXELS:
+        if width * height * zoom**2 > MOST_SEARCHED_PIXELS:
             raise InputError(
                 f"A search of a {width}x{height} photo at scale {zoom:.3g} covers more than "
-                f"{MOST_PIXELS / 1e6:.0f} megapixels. Raise --min-face, or lower --scale."
+                f"{MOST_SEARCHED_PIXELS / 1e6:.0f} megapixels. Raise --min-face, or lower --scale."
             )
         size = None if reach.scales else (round(width * zoom), round(height * zoom))
         return _as_promised(photo, self.detector, size)

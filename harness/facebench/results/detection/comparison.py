@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.errors import counted, unknown
+from facebench.errors import counted
 from facebench.files import natural_key
 from facebench.metrics.detection import Curve, curve
 from facebench.results.base import Cell, Results
@@ -19,13 +19,18 @@ if TYPE_CHECKING:
     from facebench.results.charts import Chart
     from facebench.results.exhibits import Exhibit
 
-_OWN = "Found and False are at each detector's own threshold."
+_OWN = "Found is the recall, and False the false alarms, at each detector's own threshold."
+_WITHIN = "R@N is the recall with at most N false alarms in all the photos."
 _COUNTS = "with counts of faces in brackets"
 AP = Metric("ap", "Average precision", False, unit="", decimals=3, short="AP")
 RECALL = Metric("recall", "Faces found", False, counts=_COUNTS, short="Found", note=_OWN)
 ALARMS = Metric("false-alarms", "False alarms", unit="", decimals=0, short="False", note=_OWN)
 TIME = Metric("time", "Time to search", unit="seconds", decimals=2, short="Time")
-USUAL_ALARMS = (0, 10, 100)
+
+
+def recall_within(alarms: int) -> Metric:
+    title, short = f"Recall at {counted(alarms, 'false alarm')}", f"R@{alarms}"
+    return Metric(f"recall@{alarms}", title, False, counts=_COUNTS, short=short, note=_WITHIN)
 
 
 class Photos(NamedTuple):
@@ -97,22 +102,18 @@ class DetectionCell(Cell):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Detection(Results[DetectionCell]):
-    METRICS = (AP, RECALL, ALARMS, TIME)
+    METRICS = (AP, *map(recall_within, (0, 10, 100)), RECALL, ALARMS, TIME)
 
     @classmethod
     def metric(cls, name: str) -> Metric:
         if found := re.fullmatch(r"recall@(\d{1,9})", name):
-            alarms = int(found[1])
-            title = f"Recall at {counted(alarms, 'false alarm')}"
-            return Metric(f"recall@{alarms}", title, False, counts=_COUNTS, short=f"R@{alarms}")
-        if name not in (names := [metric.name for metric in cls.METRICS]):
-            raise unknown("metric", name, [*names, "recall@10"])
+            return recall_within(int(found[1]))
         return super().metric(name)
 
     def metrics(self) -> list[Metric]:
         if self.view.metric:
             return super().metrics()
-        return [AP, self.metric("recall@10"), RECALL, ALARMS, TIME]
+        return [AP, recall_within(10), RECALL, ALARMS, TIME]
 
     def entries(self, metric: Metric) -> list[Entry]:
         return [
@@ -121,7 +122,9 @@ class Detection(Results[DetectionCell]):
                 self.heading(cell),
                 metric,
                 *cell.figure(metric, group),
-                probes=cell.curves[group].faces if cell.searched and metric is not TIME else None,
+                probes=cell.curves[group].faces
+                if cell.searched and metric not in (ALARMS, TIME)
+                else None,
                 group_noun="part",
                 status=cell.status,
                 reason=cell.reason,
@@ -140,8 +143,8 @@ class Detection(Results[DetectionCell]):
         )
 
     def rows(self) -> list[dict[str, Any]]:
-        usual = [AP, *(self.metric(f"recall@{count}") for count in USUAL_ALARMS), RECALL, ALARMS]
-        metrics = dict.fromkeys([*usual, *self.metrics()])
+        # The time differs from run to run, so a choice of other metrics leaves it out.
+        metrics = dict.fromkeys([*(x for x in self.METRICS if x is not TIME), *self.metrics()])
         return [
             cell.labels
             | {"seed": self.provenance["seed"], "group": group, "status": cell.status}

@@ -60,4 +60,4 @@ def _exhibit(
 
     picture = Picture(key, whole, f"{photo}\n{name}\n{summary}", height=_HEIGHT)
     albums = [Album(key, "The mistakes, close up", close_ups)] if wrong else []
-    return len(wrong), Exhibit(f"{photo}: {name}", facets, not wrong, [picture], albums=albums)
+    return len(wrong), Exhibit(photo, facets, not wrong, [picture], albums=albums)
