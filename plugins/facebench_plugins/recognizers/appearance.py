@@ -16,6 +16,7 @@ _EXTRAPOLATION = 2.0  # times the gallery's own variation
 _GAIN = 0.2  # of the brightness
 _OFFSET = 0.5  # of the gallery's contrast
 _SHIFT = 0.02  # of the width
+_JITTER = 0.07  # of the width, for a gallery whose looseness is 1
 
 
 def pixel_spreads(people: list[Array]) -> Array:
@@ -36,6 +37,19 @@ def common_variation(people: list[Array], spreads: Array) -> Array:
     """The main ways in which people differ from themselves, as axes."""
     rows = np.concatenate([_deviations(images) for images in people], dtype=np.float32)
     return _strongest(rows, _COMMON_RANK, spreads) / np.sqrt(len(rows))
+
+
+def jittered(images: Array, looseness: float) -> Array:
+    """The images and, if the gallery is loose, copies that are moved up, down, left and right."""
+    height, width = images.shape[1:3]
+    if not (reach := round(_JITTER * looseness * width)):
+        return images
+    copies = [
+        images.take(np.arange(length) + step, axis, mode="clip")
+        for axis, length in ((1, height), (2, width))
+        for step in (-reach, reach)
+    ]
+    return np.concatenate([images, *copies])
 
 
 def face_model(images: Array, common: Array, spreads: Array) -> Array:

@@ -5,13 +5,18 @@ import numpy as np
 from facebench import Array, Recognizer, Size, parameter
 from facebench.linalg import blocks
 from facebench_plugins.recognizers.limits import need_at_most, need_grey
-from facebench_plugins.recognizers.patches import edges, patches, shifted_products
+from facebench_plugins.recognizers.looseness import looseness
+from facebench_plugins.recognizers.patches import (
+    COARSE,
+    COARSE_REACH,
+    FINE,
+    edges,
+    patches,
+    shifted_products,
+)
 from facebench_plugins.recognizers.spans import by_person
 
-FINE, COARSE = Size(64, 72), Size(32, 36)
-COARSE_REACH = 2
 RANK = 9
-ALIGNED = 0.1  # Mild changes of light alone give a looseness below this.
 MOST_IMAGES = 15_000
 _PRODUCTS_AT_ONCE = 1 << 24
 _IMAGES_AT_ONCE = 128
@@ -37,7 +42,7 @@ class Lighting(Recognizer):
         return EdgeGallery(
             PatchSpans(people, FINE, self.reach),
             PatchSpans(people, COARSE, COARSE_REACH),
-            loose if (loose := looseness(people)) > ALIGNED else 0,
+            looseness(people),
         )
 
 
@@ -77,21 +82,6 @@ class EdgeGallery:
             elastic = self.coarse.scores(probes).max(axis=0).mean(axis=0)
             scores += self.coarse_weight * (elastic - scores)
         return scores
-
-
-def looseness(people: list[Array]) -> float:
-    """How much of the likeness of a person's images is lost if patches may not move: 0 to 1.
-
-    With one image of each person there is no telling, and it is one half.
-    """
-    still = moving = 0.0
-    for images in people:
-        features = edges(images[:: 1 + len(images) // _IMAGES_AT_ONCE], COARSE)
-        likeness = shifted_products(patches(features), features, COARSE_REACH) ** 2
-        pairs = likeness[:, :, ~np.eye(len(features), dtype=bool)]
-        still += float(pairs[len(pairs) // 2].sum())
-        moving += float(pairs.max(axis=0).sum())
-    return 1 - still / moving if moving else 0.5
 
 
 def _leading_axes(rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Edge features on a grid of patches, for `lighting`."""
+"""Edge features on a grid of patches."""
 
 from functools import cache
 from itertools import product
@@ -8,6 +8,8 @@ import numpy as np
 from facebench import Array, Size
 from facebench.linalg import unit_rows
 
+FINE, COARSE = Size(64, 72), Size(32, 36)  # Images of any size are resampled to these.
+COARSE_REACH = 2
 GRID = 4
 _SIGMA = 0.6  # of the Gaussian derivative, in working pixels
 # An edge counts fully once brightness changes by more than this share across one sigma.
@@ -69,6 +71,6 @@ def shifted_products(rows: Array, features: Array, reach: int) -> Array:
 
 
 def _cut(features: Array) -> Array:
-    count, height, width = features.shape[:3]
+    count, height = features.shape[:2]
     cells = features.reshape(count, GRID, height // GRID, GRID, -1)
     return cells.transpose(1, 3, 0, 2, 4).reshape(GRID**2, count, -1)

@@ -7,6 +7,7 @@ from facebench import Array, Recognizer, Skip
 from facebench.linalg import blocks, flatten, unit_rows
 from facebench_plugins.recognizers import appearance
 from facebench_plugins.recognizers.limits import need_at_most
+from facebench_plugins.recognizers.looseness import looseness
 from facebench_plugins.recognizers.mixture import Fits, Mixture
 from facebench_plugins.recognizers.shrinkage import Shrinkage, centred
 from facebench_plugins.recognizers.spans import by_person
@@ -51,7 +52,9 @@ class RobustGallery:
         people = list(by_person(images, labels))
         spreads = appearance.pixel_spreads(people)
         common = appearance.common_variation(people, spreads)
-        models = [appearance.face_model(own, common, spreads) for own in people]
+        loose = looseness(people)
+        enlarged = (appearance.jittered(own, loose) for own in people)
+        models = [appearance.face_model(own, common, spreads) for own in enlarged]
         self._regressions = [Shrinkage(model) for model in models]
 
         self._order = _tile_after_tile(images.shape[1:])
