@@ -7,8 +7,7 @@ from facebench import Array
 
 SIDE = 512
 _LEAVES = 2500
-_LEAF = 13
-_STRIPE = 1.2
+_LEAST_RADIUS = 18  # on the canvas
 _GRAINS = (16, 2), (32, 4), (2, 16), (8, 4), (2, 2)  # of textures, as (width, height) in pixels
 
 
@@ -21,7 +20,7 @@ def clutter(rng: np.random.Generator) -> Array:
 
     scene = _dead_leaves(rng) - 0.5
     for grain in _GRAINS:
-        cover = np.clip(4 * (noise(32, 32) - _STRIPE), 0, 1)
+        cover = np.clip(4 * (noise(32, 32) - 1.2), 0, 1)  # about a twentieth of the scene
         scene += cover * (0.4 * np.tanh(noise(*grain)) - scene)
     contrast = np.clip(0.6 + 0.3 * noise(64, 64), 0.05, 1)
     shading = sum(0.02 * size**0.5 * noise(size, size) for size in (2, 4, 8, 16, 32))
@@ -34,7 +33,7 @@ def _dead_leaves(rng: np.random.Generator) -> Array:
     draw = ImageDraw.Draw(canvas)
     # Mostly the large ones first, or they would bury the rest.
     order = np.argsort(np.arange(_LEAVES) + rng.normal(0, 0.15 * _LEAVES, _LEAVES))
-    radii = _LEAF / np.sqrt(np.linspace(0.002, 1, _LEAVES)[order, None, None])
+    radii = _LEAST_RADIUS / np.sqrt(np.linspace(0.002, 1, _LEAVES)[order, None, None])
     centres = rng.uniform(0, 2 * SIDE, (_LEAVES, 1, 2))
     boxes = centres + radii * rng.lognormal(0, 0.5, (_LEAVES, 1, 2)) * [[-1], [1]]
     paths = centres + radii * rng.normal(0, 1, (_LEAVES, 4, 2))

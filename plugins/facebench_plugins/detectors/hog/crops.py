@@ -13,7 +13,7 @@ from facebench_plugins.detectors.hog.windows import COARSE, posed, sample, summi
 
 _WIDTH = 40
 _MOST_SEEN, _MOST_KEPT = 400, 96
-_LIT = 0.5
+_BEST_LIT = 0.7  # the share of crops that stay, if the others are in shadow
 _STEPS = np.array([0.05, 0.05, 0.1, 0.14])  # of a pose, in the first round of alignment
 _ROUNDS = 4
 
@@ -34,7 +34,7 @@ class Crops:
         pixels = np.stack([resize(face, (_WIDTH, round(_WIDTH * aspect))) for face in seen])
         pixels /= 2 * pixels.mean(axis=(1, 2), keepdims=True)
         shadow = (pixels < 0.1).mean(axis=(1, 2))
-        pixels = pixels[shadow <= max(np.quantile(shadow, _LIT), 0.1)][:_MOST_KEPT]
+        pixels = pixels[shadow <= max(np.quantile(shadow, _BEST_LIT), 0.1)][:_MOST_KEPT]
         return cls(pixels, np.zeros((len(pixels), 4)))
 
     def __len__(self) -> int:
@@ -54,19 +54,22 @@ class Crops:
         """Move each crop to fit a template of all the others and of their mirror images."""
         if len(self) < 3:
             return self
-        x, y = COARSE.grid()
-        everyone, crops = np.arange(len(self)), self
+        crops = self
         for steps in (_STEPS * 0.75**done for done in range(_ROUNDS)):
-            plain, mirrored = (describe(crops.at(everyone, side * x, y)) for side in (1, -1))
-            own = (plain + mirrored) / 2
+            plain = crops._features()
+            own = (plain + plain[:, COARSE.mirror()]) / 2
             others = background.templates((own.sum(axis=0) - own) / (len(self) - 1)).weights
-            moved = (
-                Crops(self.pixels, crops.poses + move)
-                for move in np.vstack([-np.diag(steps), np.diag(steps)])
+            back, forth = (
+                np.column_stack([crops._fits(move, others) for move in np.diag(sign * steps)])
+                for sign in (-1, 1)
             )
-            fits = np.array(
-                [(describe(each.at(everyone, x, y)) * others).sum(axis=1) for each in moved]
-            )
-            poses = crops.poses + steps * summit(fits[:4], (plain * others).sum(axis=1), fits[4:]).T
+            poses = crops.poses + steps * summit(back, np.vecdot(plain, others)[:, None], forth)
             crops = Crops(self.pixels, poses - poses.mean(axis=0))  # The framing stays the user's.
         return crops
+
+    def _features(self) -> Array:
+        return describe(self.at(np.arange(len(self)), *COARSE.grid()))
+
+    def _fits(self, move: Array, templates: Array) -> Array:
+        """Each crop's score on its own template, after a change of pose."""
+        return np.vecdot(Crops(self.pixels, self.poses + move)._features(), templates)

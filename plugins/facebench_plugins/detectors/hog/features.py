@@ -10,8 +10,9 @@ from facebench import Array
 
 CELL = 3  # pixels a side
 DIRECTIONS = 8  # signed: an eye is dark on light, and the reverse is no eye
-_TUNING = 0.4  # a gradient counts for a direction if the cosine of their angle exceeds this
-_FAINT = 0.02  # gradients below this are noise, and are not amplified
+MIRRORED_DIRECTIONS = [1, 0, 2, 3, 7, 6, 5, 4]
+_TUNING = 0.5  # a gradient counts for a direction if the cosine of their angle exceeds this
+_FAINT = 0.01  # gradients below this are noise, and are not amplified
 _STRIP = 60_000  # pixels that fit in the processor's cache, with their temporaries
 _BATCH = 256
 

@@ -9,20 +9,19 @@ from facebench import Array
 from facebench.scanning import add_heat, overlaps, suppress
 from facebench_plugins.detectors.hog.features import CELL, describe
 from facebench_plugins.detectors.hog.scan import FIRST_CENTRE, candidates, close_ups, score_maps
-from facebench_plugins.detectors.hog.templates import Templates
+from facebench_plugins.detectors.hog.templates import Judge, Templates
 
-_FLOOR = 2.5
-_CELLS_A_CANDIDATE = 150
-_COARSE_WEIGHT = 0.6
-_SOFTNESS = 0.5
-_VOTE = 0.7
-_AGREE = 0.45
+_FLOOR = 2.0  # the least score in the first stage that earns a second look
+_CELLS_A_CANDIDATE = 120  # bounds the work on a busy photograph
+_COARSE_WEIGHT = 0.6  # of the first stage's score in the sum
+_AGREE = 0.45  # the least intersection over union of a box that votes for another
+_VOTE = 0.7  # a box that scores this much less has 1/e of a vote
 
 
 @dataclass(frozen=True, eq=False)
 class HogFinder:
     coarse: Templates
-    fine: Templates
+    judge: Judge
     window: tuple[float, float]
     threshold: float
 
@@ -31,8 +30,7 @@ class HogFinder:
         for level, scores in score_maps(image, self.coarse, self.window, scales):
             x, y, first = candidates(scores, _FLOOR, 8 + scores.size // _CELLS_A_CANDIDATE)
             if len(first):
-                by_look = self.fine.score(describe(close_ups(level, x, y)))
-                second = _SOFTNESS * np.log(np.exp(by_look / _SOFTNESS).mean(axis=1))
+                second = self.judge.score(describe(close_ups(level, x, y)))
                 left, top = x - self.window[0] / 2, y - self.window[1] / 2
                 found.append(level.boxes(left, top, self.window, second + _COARSE_WEIGHT * first))
         return _vote(np.concatenate(found))

@@ -10,7 +10,7 @@ from facebench_plugins.detectors.hog.features import CELL, DIRECTIONS, channels
 from facebench_plugins.detectors.hog.templates import Templates
 from facebench_plugins.detectors.hog.windows import COARSE, FINE, sample, summit
 
-_STEP = 2**0.25
+_STEP = 2**0.25  # between the scales of neighbouring levels
 _MARGIN = 4  # added round a level, for faces at its edge
 # The centre of the first window, as (x, y) in a level's pixels.
 FIRST_CENTRE = COARSE.columns * CELL / 2 + 1 - _MARGIN, COARSE.rows * CELL / 2 + 1 - _MARGIN

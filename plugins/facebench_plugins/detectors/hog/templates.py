@@ -6,6 +6,10 @@ import numpy as np
 
 from facebench import Array
 
+_LOOKS = 12
+_SOFTNESS = 0.5  # of the maximum over looks, in standard deviations
+_CHARGE = 0.7  # for each unit of distance from the nearest look
+
 
 @dataclass(frozen=True, eq=False)
 class Templates:
@@ -20,16 +24,16 @@ class Templates:
 
 
 class Background:
-    """A Gaussian model of the features of what is no face."""
+    """A Gaussian model of the features of what is no face, and of its mirror image."""
 
-    def __init__(self, features: Array, ridge: float) -> None:
-        self.mean = features.mean(axis=0)
+    def __init__(self, features: Array, mirror: Array, ridge: float) -> None:
+        mean = features.mean(axis=0)
+        self.mean = (mean + mean[mirror]) / 2
         centred = features - self.mean
-        self.covariance = centred.T @ centred / len(centred)
-        loading = ridge * self.covariance.diagonal().mean()
-        self.precision = np.linalg.inv(
-            self.covariance + loading * np.eye(len(self.mean), dtype="f")
-        )
+        scatter = centred.T @ centred
+        self.covariance = (scatter + scatter[mirror][:, mirror]) / (2 * len(centred))
+        loading = ridge * self.covariance.diagonal().mean() * np.eye(len(mean), dtype=np.float32)
+        self.precision = np.linalg.inv(self.covariance + loading)
 
     def templates(self, faces: Array) -> Templates:
         """Fisher's discriminant between the background and each row of features."""
@@ -39,13 +43,35 @@ class Background:
         return Templates(weights, weights @ self.mean)
 
 
-def looks(features: Array, count: int, shrink: float) -> Array:
-    """Typical rows: the centres of at most `count` k-means clusters, drawn towards the mean."""
-    mean = features.mean(axis=0)
-    centred = features - mean
-    centres = centred[:count]
+class Judge:
+    """The second stage: a template for each of the ways in which a face may look."""
+
+    def __init__(self, faces: Array, background: Background) -> None:
+        self.looks = _cluster(faces, _LOOKS)
+        # Halfway to the mean, since few people make up each look.
+        self.templates = background.templates((self.looks + faces.mean(axis=0)) / 2)
+        self.usual_distance = _distances(faces, self.looks).min(axis=1).mean()
+
+    def score(self, features: Array) -> Array:
+        """A soft maximum over the templates, less a charge for being far from every look.
+
+        A template alone would let much of one feature make up for the lack of all the others.
+        """
+        best = _SOFTNESS * np.log(np.exp(self.templates.score(features) / _SOFTNESS).mean(axis=1))
+        distance = _distances(features, self.looks).min(axis=1)
+        return best - _CHARGE * (distance - self.usual_distance)
+
+
+def _distances(rows: Array, centres: Array) -> Array:
+    squares = np.vecdot(rows, rows)[:, None] - 2 * (rows @ centres.T) + np.vecdot(centres, centres)
+    return np.sqrt(np.maximum(squares, 0))
+
+
+def _cluster(rows: Array, count: int) -> Array:
+    """The centres of at most `count` k-means clusters. The rows are in random order."""
+    centres = rows[:count]
     for _ in range(8):
-        nearest = (centred @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+        nearest = _distances(rows, centres).argmin(axis=1)
         members = (np.unique(nearest)[:, None] == nearest).astype(np.float32)
-        centres = members @ centred / members.sum(axis=1, keepdims=True)
-    return mean + (1 - shrink) * centres
+        centres = members @ rows / members.sum(axis=1, keepdims=True)
+    return centres

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facebench import Array
-from facebench_plugins.detectors.hog.features import CELL
+from facebench_plugins.detectors.hog.features import CELL, MIRRORED_DIRECTIONS
 
 
 class Window(NamedTuple):
@@ -21,9 +21,14 @@ class Window(NamedTuple):
         x, y = (np.arange(cells * CELL + 2, dtype=np.float32) for cells in self[:2])
         return (x - x.mean())[None, :, None] / self.face, (y - y.mean())[:, None, None] / self.face
 
+    def mirror(self) -> Array:
+        """The order of a patch's features that gives those of its mirror image."""
+        order = np.arange(len(MIRRORED_DIRECTIONS) * self.rows * self.columns)
+        return order.reshape(-1, self.rows, self.columns)[MIRRORED_DIRECTIONS, :, ::-1].ravel()
+
 
 COARSE = Window(columns=8, rows=9, face=26)  # slides over the whole photograph
-FINE = Window(columns=10, rows=11, face=33)  # looks again at the best places
+FINE = Window(columns=10, rows=13, face=31)  # looks again at the best places
 
 
 def posed(x: Array, y: Array, poses: Array) -> tuple[Array, Array]:
