@@ -72,7 +72,7 @@ def scans():
     rows = []
     for (name, peer_name), finders in pairs.items():
         ours, peer = (taken / megapixels for taken in seconds(finders, photos))
-        rows.append([name, ours, peer_name, peer, f"{peer / ours:.1f}x"])
+        rows.append([name, ours, peer_name, peer, f"{peer / ours:.2f}x"])
     headers = ["detector", "s/megapixel", "peer", "s/megapixel", "speed-up"]
     print(tabulate(rows, headers, floatfmt=".3f"))
 

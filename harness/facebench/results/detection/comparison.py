@@ -116,15 +116,14 @@ class Detection(Results[DetectionCell]):
         return [AP, recall_within(10), RECALL, ALARMS, TIME]
 
     def entries(self, metric: Metric) -> list[Entry]:
+        of_faces = metric not in (ALARMS, TIME)
         return [
             Entry(
                 cell.labels | {"group": group, "metric": metric.name},
                 self.heading(cell),
                 metric,
                 *cell.figure(metric, group),
-                probes=cell.curves[group].faces
-                if cell.searched and metric not in (ALARMS, TIME)
-                else None,
+                probes=cell.curves[group].faces if cell.searched and of_faces else None,
                 group_noun="part",
                 status=cell.status,
                 reason=cell.reason,
