@@ -1,4 +1,4 @@
-"""People of logit-normal difficulty, for the statistics' tests and benchmark."""
+"""People of logit-normal difficulty, for the tests. Run it to print its figures."""
 
 import itertools
 
@@ -55,3 +55,27 @@ def difference_coverage(rng, draws, people, spread, probes, error, ratio=0.5, sh
 def called_different(rng, draws, people, spread, probes, errors, shared):
     first, second, _ = two_methods(rng, draws, people, spread, probes, errors, shared)
     return np.mean(np.array(sign_flip(first - second)) < ALPHA)
+
+
+def least_coverage(covered, people):
+    rng = np.random.default_rng(people)
+    return min(covered(rng, 1000, people, *point) for point in GRID)
+
+
+def most_false_alarms(people):
+    rng = np.random.default_rng(people)
+    return max(called_different(rng, 2000, people, s, m, (e, e), 0) for s, m, e in GRID)
+
+
+def power(spread, shared=1):
+    return called_different(np.random.default_rng(0), 2000, 10, spread, 57, (0.1, 0.2), shared)
+
+
+if __name__ == "__main__":
+    for count in (10, 40):
+        rate, gap = (least_coverage(each, count) for each in (coverage, difference_coverage))
+        print(f"{count} people: coverage {rate:.1%}, of a difference {gap:.1%}, ", end="")
+        print(f"false alarms {most_false_alarms(count):.1%}")
+    for correlation in (1, 0.8):
+        found = ", ".join(f"{power(spread, correlation):.0%}" for spread in (0.5, 1, 2))
+        print(f"Power with difficulties correlated by {correlation}: {found}")

@@ -264,3 +264,8 @@ def test_odd_names_survive_saving_and_a_score_file(desk):
     rows = load("run", "theirs.bob.csv").rows()
     assert [row["recognizer"] for row in rows] == [*ODD_NAMES, "theirs"]
     assert rows[-1]["errors"] == rows[2]["errors"] > 0
+
+
+def test_a_person_spelt_two_ways_is_not_taken_for_two(cli, scores):
+    Path("theirs.csv").write_text("\n".join(scores).replace(",p0,p0,p0,", ",p0,P0,P0,"))
+    assert "a person 'P0' and a person 'p0'" in cli("export theirs.csv").err

@@ -75,22 +75,17 @@ def test_holm():
 @pytest.mark.parametrize("people", [10, 40])
 @pytest.mark.parametrize("covered", [simulation.coverage, simulation.difference_coverage])
 def test_intervals_cover_the_truth(people, covered):
-    rng = np.random.default_rng(people)
-    assert min(covered(rng, 1000, people, *point) for point in simulation.GRID) >= 0.9
+    assert simulation.least_coverage(covered, people) >= 0.9
 
 
 @pytest.mark.parametrize("people", [10, 40])
 def test_equal_methods_are_seldom_called_different(people):
-    rng = np.random.default_rng(people)
-    for spread, probes, error in simulation.GRID:
-        alarms = simulation.called_different(rng, 2000, people, spread, probes, [error] * 2, 0)
-        assert alarms <= 0.07
+    assert simulation.most_false_alarms(people) <= 0.07
 
 
 @pytest.mark.parametrize("spread", [0.5, 1, 2])
 def test_ten_people_tell_10_from_20_percent(spread):
-    rng = np.random.default_rng(0)
-    assert simulation.called_different(rng, 2000, 10, spread, 57, (0.1, 0.2), 1) >= 0.7
+    assert simulation.power(spread) >= 0.7
 
 
 @pytest.mark.parametrize(("people", "probes"), [(10, 1), (10, 20), (40, 5)])

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 import facebench
 from facebench.results.charts import draw
 from results.tools import ODD_NAMES, html_texts, odd_run, program
-from support import toy_faces
+from support import pooled, toy_faces
 
 SMALL = "run -d dome:people=3"
 
@@ -97,6 +97,18 @@ def test_a_sweep_over_training_is_one_table_and_one_plot():
     (table,) = results.tables()
     assert [row.labels for row in table.rows] == [("1",), ("2",), ("3",), ("4",)]
     assert [series.x for series in results.charts()["sweep"].series] == [[1, 2, 3, 4]] * 2
+
+
+def test_datasets_can_stand_side_by_side():
+    plain, grouped = toy_faces(8, noise=150), (*toy_faces(8, 2, (9, 9), noise=150), [1, 2] * 8)
+    results = facebench.run(["euclidean", "eigen:components=1"], [plain, grouped])
+    (table,) = results.viewed(columns="dataset").tables()
+    assert [column.name for column in table.columns] == ["arrays", "arrays #2"]
+    assert [figure.text for figure in table.rows[1].figures] == [
+        f"{100 * row['error_rate']:.1f}" for row in pooled(results)[1::2]
+    ]
+    assert len(results.viewed(table="differences").records()) == 2
+    assert list(results.charts()) == ["cmc", "methods"]
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,12 @@ def run_config(command: Command, path: Path, typed: dict[str, Any]) -> None:
     """Run the experiment in a file or a saved run. A flag that is typed replaces the file's."""
     path = path / "experiment.toml" if path.is_dir() else path
     configured = read_config(path)
-    name = configured.pop("command", name_of(command))
+    if not configured:
+        raise InputError(f"{path} sets no options.")
+    name = str(configured.pop("command", name_of(command))).lower()
     try:
         if name not in COMMANDS:
-            raise unknown("command", str(name), COMMANDS)
+            raise unknown("command", name, COMMANDS)
         # `run` runs any experiment, and `mistakes` and `compare` are views of a `run`.
         if name_of(command) == "run":
             command = import_module(f"{commands.__name__}.{name}").command

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, unknown
-from facebench.results.entries import POOLED, Entry, Metric, group_name
+from facebench.results.entries import POOLED, Entry, Metric, group_name, overall
 from facebench.results.layout import Listing, Table
 from facebench.results.matrix import pivot
 from facebench.results.view import View
@@ -60,7 +60,7 @@ class Results(ABC, Generic[CellType]):
 
     @abstractmethod
     def entries(self, metric: Metric) -> list[Entry]:
-        """A figure for each cell and group. Its labels are the cell's, "group" and "metric"."""
+        """For each cell, a figure for each group and last for all. Labels add "group", "metric"."""
 
     @classmethod
     def metric(cls, name: str) -> Metric:
@@ -78,7 +78,8 @@ class Results(ABC, Generic[CellType]):
         """By the name that `--plot` takes. The first suits the run best."""
         from facebench.results.trends import trends
 
-        return trends(self.shown(self.metrics()[:1]), self.view)
+        first = self.metrics()[:1]
+        return trends(self.shown(first), self.shown(first, pooled=True), self.view)
 
     def exhibits(self) -> Iterator["Exhibit"]:
         """Right and wrong answers as pictures, the most telling first."""
@@ -88,7 +89,11 @@ class Results(ABC, Generic[CellType]):
         """Tables other than the matrix, by the name that `--table` takes."""
         from facebench.results.differences import differences
 
-        return {"differences": lambda: differences(self.shown(self.metrics()[:1]), self.view)}
+        def paired() -> Listing:
+            metrics = self.metrics()[: len(self.view.metric) or 1]
+            return differences(self.shown(metrics, pooled=True), self.view)
+
+        return {"differences": paired}
 
     def method(self) -> list[str]:
         """Paragraphs for the report, on how the figures are defined."""
@@ -129,17 +134,17 @@ class Results(ABC, Generic[CellType]):
             if label not in known and not all(part in known for part in label.split(":")):
                 raise unknown("label to name", label, filter(None, known))
 
-    def shown(self, metrics: Sequence[Metric]) -> list[Entry]:
-        """The entries that the view asks for."""
+    def shown(self, metrics: Sequence[Metric], pooled: bool = False) -> list[Entry]:
+        """The entries that the view asks for. With `pooled`, groups only if it names them."""
         entries = [entry for metric in metrics for entry in self.entries(metric)]
         groups = dict.fromkeys(entry.labels["group"] for entry in entries)
-        if chosen := self.view.chosen().get("group"):
-            for group in chosen:
-                if group not in groups:
-                    raise unknown("group", group, groups)
-        elif len(metrics) > 1 and "group" not in (*self.view.rows, self.view.columns):
-            pooled = {e.heading for e in entries if e.labels["group"] == POOLED}
-            return [e for e in entries if e.labels["group"] == POOLED or e.heading not in pooled]
+        chosen = self.view.chosen().get("group", [])
+        for group in chosen:
+            if group not in (*groups, POOLED):
+                raise unknown("group", group, groups)
+        by_group = "group" in (*self.view.rows, self.view.columns)
+        if chosen == [POOLED] or (pooled and not chosen and not by_group):
+            return overall(entries)
         return [entry for entry in entries if not chosen or entry.labels["group"] in chosen]
 
     def tables(self) -> list[Table]:
@@ -147,7 +152,9 @@ class Results(ABC, Generic[CellType]):
         if listing := self._listing():
             tables = list(listing.tables)
         else:
-            tables = pivot(self.shown(self.metrics()), self.view)
+            metrics, placed = self.metrics(), (*self.view.rows, self.view.columns)
+            entries = self.shown(metrics, pooled=len(metrics) > 1 or "dataset" in placed)
+            tables = pivot(entries, self.view)
         if self.view.caption is None:
             return tables
         # Several tables still need their headings, to be told apart.

@@ -20,6 +20,13 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 _MARKERS = "os^DvPX<>*h"
 MOST_SERIES = 14
+_STYLE = {
+    "text.parse_math": False,  # $x$ is a name.
+    "svg.hashsalt": "facebench",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "legend.fontsize": 9,
+}
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {"Software": None},
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
@@ -57,10 +64,7 @@ def draw(chart: Chart, format: str = "png") -> bytes:
 
     if format not in _UNDATED:
         raise unknown("format of a plot", format, _UNDATED)
-    settings = {"text.parse_math": False, "svg.hashsalt": "facebench", "svg.fonttype": "none"}
-    with matplotlib.style.context(
-        ["default", settings, {"pdf.fonttype": 42, "legend.fontsize": 9}]
-    ):
+    with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=(6.4, 4.2))
         _fill(figure.add_subplot(), chart)
         file = io.BytesIO()

@@ -9,7 +9,7 @@ import numpy as np
 from facebench.errors import InputError, counted, unknown
 from facebench.metrics.significance import ALPHA, holm, sign_flip
 from facebench.metrics.uncertainty import Tally, difference_intervals
-from facebench.results.entries import POOLED, Entry, group_name, grouped, titles
+from facebench.results.entries import POOLED, Entry, common_heading, group_name, grouped, titles
 from facebench.results.layout import Listing, Table, columns, percent, row
 from facebench.results.view import View
 
@@ -19,10 +19,9 @@ MOST_PAIRS = 5_000
 def differences(entries: Sequence[Entry], view: View) -> Listing:
     """Every pair of rivals, or each against the view's baseline: one table a set of probes."""
     tallied = [(entry, entry.tally) for entry in entries if entry.tally]
-    if "group" not in (*view.chosen(), *view.rows):
-        tallied = [each for each in tallied if each[0].labels["group"] == POOLED] or tallied
     families = grouped(
-        tallied, lambda x: (x[1].probes, x[0].labels.get("perturb"), x[0].labels["group"])
+        tallied,
+        lambda x: (x[1].probes, *map(x[0].labels.get, ("perturb", "group", "metric"))),
     )
     records: list[dict[str, Any]] = []
     tables = []
@@ -104,7 +103,7 @@ def _table(
         )
     return Table(
         heading=(
-            *(line for line in first.heading if all(line in entry.heading for entry in rivals)),
+            *common_heading(entry.heading for entry in rivals),
             *([f"Probes of {group_name(group, first.group_noun)}"] if group != POOLED else []),
             *([f"Probes perturbed with {perturb}"] if perturb else []),
         ),

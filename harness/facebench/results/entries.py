@@ -64,8 +64,29 @@ def along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...]
 
 
 def varying(labels: Sequence[dict[str, str]]) -> list[str]:
-    """The axes on which these labels are not all the same."""
-    return [axis for axis in labels[0] if len({each.get(axis) for each in labels}) > 1]
+    """The axes on which these labels differ, but for those that only follow the dataset."""
+    datasets = len({each.get("dataset") for each in labels})
+
+    def varies(axis: str) -> bool:
+        if axis in ("size", "train"):
+            return len({(each.get("dataset"), each[axis]) for each in labels}) > datasets
+        return len({each.get(axis) for each in labels}) > 1
+
+    return [axis for axis in labels[0] if varies(axis)]
+
+
+def overall(entries: Sequence[Entry]) -> list[Entry]:
+    """Each cell's figure over all its probes: that of the pool, or of its only group."""
+    cells = along(entries, [axis for axis in entries[0].labels if axis != "group"]).values()
+    return [each[-1]._replace(labels=each[-1].labels | {"group": POOLED}) for each in cells]
+
+
+def common_heading(headings: Iterable[tuple[str, ...]]) -> list[str]:
+    """The lines that hold for all. Of a sweep over sizes, the first is kept without the size."""
+    first, *others = distinct = list(dict.fromkeys(headings))
+    lines = [line for line in first if all(line in other for other in others)]
+    unsized = {re.sub(r" of \d+x\d+$", "", each[0]) for each in distinct if each}
+    return [*unsized, *lines] if len(unsized) == 1 and first[0] not in lines else lines
 
 
 def titles(labels: Sequence[dict[str, str]], display: Callable[[str], str]) -> list[str]:

@@ -1,6 +1,7 @@
 """A score file as results: on its own, or as one more method on the probes of a run."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ _AXES = ("dataset", "size", "protocol", "train", "preprocess", "perturb", "recog
 def alone(file: ScoreFile, identification: bool) -> Results[Any]:
     """The file on its own."""
     people = tuple(sorted({*file.names[1], *file.names[2]}, key=natural_key))
+    for one, other in pairwise(people):
+        if natural_key(one)[0] == natural_key(other)[0]:
+            raise InputError(
+                f"{file.path} has a person {one!r} and a person {other!r}. "
+                "If they are one, spell them alike; if not, rename one."
+            )
     names = tuple(sorted(file.names[0], key=natural_key))
     labels = np.zeros(len(names), np.int32)
     labels[file.column(0)] = file.column(1, people)

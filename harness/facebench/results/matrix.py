@@ -10,9 +10,11 @@ from facebench.results.entries import (
     TABLE_AXES,
     Entry,
     along,
+    common_heading,
     group_name,
     pieces,
     swept,
+    varying,
     with_intervals,
 )
 from facebench.results.entries import grouped as grouped
@@ -30,31 +32,29 @@ def pivot(entries: Sequence[Entry], view: View) -> list[Table]:
     for axis in placed:
         if axis not in entries[0].labels:
             raise unknown("axis", axis, entries[0].labels)
+    labels = [entry.labels for entry in entries]
+    varied, datasets = varying(labels), len({each.get("dataset") for each in labels})
     # A sweep over --train or --size reads better as rows than as many tables.
     apart = [
         axis
         for axis in TABLE_AXES
-        if axis not in placed and (axis in ("dataset", "protocol") or _are_few(entries, axis))
+        if axis in varied
+        and axis not in placed
+        and (axis in ("dataset", "protocol") or len({x[axis] for x in labels}) <= 2 * datasets)
     ]
-    return [_table(part, view, apart) for part in along(entries, apart).values()]
+    return [_table(part, view) for part in along(entries, apart).values()]
 
 
-def _are_few(entries: Sequence[Entry], axis: str) -> bool:
-    return len({e.labels.get(axis) for e in entries}) <= 2 * len(
-        {e.labels.get("dataset") for e in entries}
-    )
-
-
-def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
+def _table(entries: Sequence[Entry], view: View) -> Table:
     values = {
         axis: list(dict.fromkeys([entry.labels[axis] for entry in entries]))
         for axis in entries[0].labels
     }
     values["group"].sort(key=lambda group: (group == POOLED, natural_key(group)))
     method = [axis for axis in values if axis in METHOD_AXES][-1]
-    down, across = _arrangement(values, view, apart, method)
+    down, across = _arrangement(values, varying([entry.labels for entry in entries]), view, method)
     details = view.detail or _usual_details(
-        entries, len(values[across]), across != "metric" or len(values[across]) == 1
+        entries, len(values[across]) + len(down) - 1, across != "metric" or len(values[across]) == 1
     )
     if "interval" in details:
         entries = with_intervals(entries)
@@ -67,10 +67,12 @@ def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
     marked, too_few = marks(entries)
     names = {axis: _names(axis, values[axis], entries, view) for axis in (*down, across)}
     rows = []
-    for key, members in along(entries, down).items():
+    places = [{label: at for at, label in enumerate(values[axis])} for axis in down]
+    by_row = along(entries, down)
+    for key in sorted(by_row, key=lambda key: [*map(dict.__getitem__, places, key)]):
         figures = {
             entry.labels[across]: _figure(entry, marked.get(id(entry), ""), details, view)
-            for entry in members
+            for entry in by_row[key]
         }
         labels = tuple([names[axis][1][value] for axis, value in zip(down, key, strict=True)])
         rows.append(Row(labels, tuple([figures.get(value, Figure()) for value in values[across]])))
@@ -80,7 +82,11 @@ def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
     headings = dict.fromkeys(entry.heading for entry in entries)
     return Table(
         heading=(
-            *(line for line in entries[0].heading if all(line in each for each in headings)),
+            *(
+                map("; ".join, headings)
+                if len(values.get("dataset", ())) > 1
+                else common_heading(headings)
+            ),
             *(
                 f"{words} {view.display(values[axis][0])}"
                 for axis, words in _STEP_WORDS.items()
@@ -100,11 +106,10 @@ def _table(entries: Sequence[Entry], view: View, apart: Sequence[str]) -> Table:
 
 
 def _arrangement(
-    values: dict[str, list[str]], view: View, apart: Sequence[str], method: str
+    values: dict[str, list[str]], varied: Sequence[str], view: View, method: str
 ) -> tuple[list[str], str]:
     """The axes that go down, and the one that goes across."""
     order = dict.fromkeys([*TABLE_AXES, "perturb", *METHOD_AXES, *values])
-    varied = [axis for axis in order if len(values.get(axis, ())) > 1 and axis not in apart]
     conditions = [axis for axis in varied if axis not in METHOD_AXES]
     choices = [
         *(axis for axis in ("metric", "group") if axis in varied),

@@ -56,6 +56,7 @@ class Case(NamedTuple):
 def _cases(results: Identification, right: bool) -> Iterator[Case]:
     """Misses or hits. Every probe comes once, the most often missed first, before any again."""
     for chosen in grouped(chosen_trials(results), lambda each: each[0].split).values():
+        chosen.sort(key=lambda each: np.count_nonzero(each[2]["rank"] > 1))  # The best cell first.
         size = len(chosen[0][0].split.census)
         images = np.concatenate([trials["image"] for _, _, trials in chosen])
         wrong = np.concatenate([trials["rank"] > 1 for _, _, trials in chosen])
@@ -87,8 +88,8 @@ def mistakes(results: Identification) -> Listing:
                 row((x.short_name, x.person, x.method, x.nearest_text), x.trial["rank"], _share(x))
                 for x, *_ in own.values()
             ]
-            wider = (*stubs[:2], "first in", stubs[2])
-            note = "Probes missed most often come first, each in the first cell that missed it."
+            wider = (*stubs[:2], "shown for", stubs[2])
+            note = "Probes missed most often come first, each for the best cell that missed it."
             across = columns("rank", "missed")
             tables.append(Table(split.heading(), wider, across, tuple(rows), f"{note} {caption}"))
             continue

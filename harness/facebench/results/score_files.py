@@ -21,6 +21,9 @@ from facebench.results.verification import Claims, Verification
 from facebench.tables import Table
 
 _NAMES = ("probe_template_id", "probe_subject_id", "bio_ref_subject_id", "bio_ref_template_id")
+# Older releases of bob call a template a reference.
+_REQUIRED = {_NAMES[0]: ("probe_reference_id",), _NAMES[1]: (), _NAMES[2]: (), "score": ()}
+_OPTIONAL = {_NAMES[3]: ("bio_ref_reference_id",), "repeat": (), "fold": ()}
 MOST_SCORES = 100_000_000
 
 
@@ -58,8 +61,7 @@ class ScoreFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.label = path.stem.removesuffix(".bob").removesuffix(".scores")
-        optional = {_NAMES[3]: (), "repeat": (), "fold": ()}
-        table = Table(path, dict.fromkeys([*_NAMES[:3], "score"], ()), optional)
+        table = Table(path, _REQUIRED, _OPTIONAL)
         names: list[dict[str, int]] = [{} for _ in range(6)]
         codes, scores = array.array("i"), array.array("d")
         for line, (*first, score, template, repeat, fold) in table.records():

@@ -8,21 +8,25 @@ from facebench.results.charts import Axis, Chart, Series
 from facebench.results.entries import (
     POOLED,
     Entry,
+    common_heading,
     group_name,
     grouped,
     pieces,
     titles,
+    varying,
     with_intervals,
 )
 from facebench.results.view import View
 
 
-def trends(entries: Sequence[Entry], view: View) -> dict[str, Chart]:
+def trends(entries: Sequence[Entry], pooled: Sequence[Entry], view: View) -> dict[str, Chart]:
     """By name, the most telling first."""
-    entries = with_intervals([entry for entry in entries if entry.value is not None])
-    if not entries:
+    entries, overall = (
+        with_intervals([entry for entry in each if entry.value is not None])
+        for each in (entries, pooled)
+    )
+    if not overall:
         return {}
-    overall = [entry for entry in entries if entry.labels["group"] == POOLED] or entries
     sweep, groups = _sweep(overall, view), _groups(entries, view)
     # Two or three settings are alternatives to compare, and hardly a curve.
     short = sweep is not None and max(len(series.x) for series in sweep.series) <= 3
@@ -32,9 +36,8 @@ def trends(entries: Sequence[Entry], view: View) -> dict[str, Chart]:
 
 def chart_title(headings: Sequence[tuple[str, ...]], view: View) -> str:
     """The view's caption, or what the headings have in common."""
-    distinct = dict.fromkeys(headings)
-    common = [line for line in headings[0][:2] if all(line in each for each in distinct)]
-    return "\n".join(common) if view.caption is None else view.caption
+    shared = common_heading(heading[:2] for heading in headings)
+    return "\n".join(shared) if view.caption is None else view.caption
 
 
 def _chart(entries: Sequence[Entry], x: Axis, series: Sequence[Series], view: View) -> Chart:
@@ -84,7 +87,7 @@ def _parameters(axis: str, label: str) -> dict[str, tuple[float, str]]:
 
 def _sweep(entries: Sequence[Entry], view: View) -> Chart | None:
     values: dict[tuple[str, str], dict[str, tuple[float, str]]] = {}
-    for axis in entries[0].labels:
+    for axis in varying([entry.labels for entry in entries]):
         for label in dict.fromkeys(entry.labels[axis] for entry in entries):
             for key, parsed in _parameters(axis, label).items():
                 values.setdefault((axis, key), {})[label] = parsed

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from facebench.sheets import Tile, font, sheet
 
 MOST_EXHIBITS = 300
 _FRAMES = {True: "#0072b2", False: "#d55e00", None: None}
+_MOST_CELLS_SHOWN_EACH = 6
 _TALLEST_FACE = 200  # Anything taller is a scene, and gets a row to itself.
 
 
@@ -21,7 +23,11 @@ def lineup(results: Results[Any], format: str) -> bytes:
     view = results.view
     if format == "svg" or view.no_images:
         raise InputError("The mistakes are photographs: write .png or .pdf, without --no-images.")
-    wanted = (each for each in results.exhibits() if view.all or not each.right)
+    wanted = results.exhibits()
+    if not view.all:
+        wanted = (each for each in wanted if not each.right)
+    if len(results.cells) > _MOST_CELLS_SHOWN_EACH:
+        wanted = _each_probe_once(wanted)
     exhibits = list(islice(wanted, MOST_EXHIBITS))
     pictures = [picture for each in exhibits for picture in each.pictures]
     if any(picture.pixels is None for picture in pictures):
@@ -42,6 +48,14 @@ def lineup(results: Results[Any], format: str) -> bytes:
     undated = {"creationDate": None, "modDate": None, "quality": 95} if format == "pdf" else {}
     sheet(rows, title, height).save(file, format, **undated)
     return file.getvalue()
+
+
+def _each_probe_once(exhibits: Iterator[Exhibit]) -> Iterator[Exhibit]:
+    seen = set()
+    for exhibit in exhibits:
+        if (probe := (exhibit.facets.get("dataset"), exhibit.title)) not in seen:
+            seen.add(probe)
+            yield exhibit
 
 
 def _tiles(exhibit: Exhibit, height: int) -> list[Tile]:

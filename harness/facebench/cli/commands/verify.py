@@ -35,7 +35,7 @@ def _verify(
     Examples:
       facebench verify -r eigen:components=6 -d course
       facebench verify -r euclidean --threshold 0..20+1 -o thresholds.png
-      facebench verify -r onnx:model=face.onnx -d folder:path=lfw --pairs pairs.txt
+      facebench verify -r euclidean -d folder:path=lfw --pairs pairs.txt
     """
     from facebench.cli.console import progress_bar
     from facebench.results.verification import Verification
