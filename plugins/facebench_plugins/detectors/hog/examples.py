@@ -78,7 +78,7 @@ class Examples:
     def _heads(self, x: Array, y: Array) -> Array:
         """Random crops, with their dark marks thickened: from afar, an eye is one dark spot."""
         count = x.shape[2]
-        heads = self.crops.at(self.rng.choice(len(self.crops), count), x, y)
+        heads = self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y)
         edged = np.pad(heads, ((1, 0), (1, 1), (0, 0)), "edge")
         darkest = np.minimum(np.minimum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
         return _blend(heads, np.minimum(darkest[1:], darkest[:-1]), self._uniform(0, 1, count))
