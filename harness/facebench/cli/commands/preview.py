@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facebench.cli import options
+from facebench.cli import space_options as single
+from facebench.cli.options import option
+
+
+def command(
+    output: Annotated[
+        list[Path], option("--output", "-o", value="FILE", help="The picture to write.")
+    ],
+    faces: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FACE]...", help="Images or people of the dataset."),
+    ] = None,
+    dataset: single.Dataset = None,
+    perturb: options.Perturb = None,
+    preprocess: options.Preprocess = None,
+    size: single.Size = None,
+    count: Annotated[
+        int, option("--count", value="N", help="How many faces, if none is named.")
+    ] = 4,
+    seed: options.Seed = 0,
+    plugin: options.Plugins = None,
+) -> None:
+    """Draw a few faces after perturbation and preprocessing.
+
+    \b
+    Examples:
+      facebench preview --preprocess histeq --preprocess tan-triggs -o light.png
+      facebench preview s1 s2 -d deck --perturb corrupt:density=0.3,0.9 -o noise.png
+    """
+    from facebench.cli.console import say
+    from facebench.sheets import picture_format, save_picture
+    from facebench.workflows.preview import preview
+
+    for path in output:
+        picture_format(path)
+    picture = preview(
+        faces or (),
+        dataset,
+        perturb=perturb,
+        preprocess=preprocess,
+        size=size,
+        count=count,
+        seed=seed,
+        plugin=plugin,
+    )
+    for path in output:
+        save_picture(picture, path)
+        say(f"Wrote {path}")

@@ -1,0 +1,89 @@
+"""`facebench.preview`: a few faces as a recognizer would see them."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from facebench.contracts.arrays import Array
+from facebench.contracts.protocols import Census
+from facebench.engine.feed import Feed
+from facebench.engine.loading import load
+from facebench.errors import InputError, unknown
+from facebench.linalg import blocks
+from facebench.registry import Registry
+from facebench.sheets import Tile, sheet
+from facebench.specs import Chain, resolve_chains
+from facebench.workflows.options import alternatives, parse_size
+from facebench.workflows.pictures import one_dataset
+
+MOST_TILES = 1_000
+_COLUMNS = 8
+
+
+def preview(
+    faces: str | Sequence[str] = (),
+    dataset: Any = None,
+    *,
+    perturb: Any = None,
+    preprocess: Any = None,
+    size: Any = None,
+    count: int = 4,
+    seed: int = 0,
+    plugin: Any = None,
+) -> Image.Image:
+    """A sheet with a row for each face: the original, then each `perturb` with each `preprocess`.
+
+    `faces` are names of images or people. Without them, `count` are spread over the dataset. The
+    noise is that which `run` gives these images with the same `seed`.
+    """
+    if seed < 0 or count < 1:
+        raise InputError(f"--seed is at least 0 and --count at least 1, not {seed} and {count}.")
+    registry = Registry(alternatives(plugin))
+    perturbs = resolve_chains(registry, "perturbation", alternatives(perturb, None))
+    preprocesses = resolve_chains(registry, "preprocessor", alternatives(preprocess, None))
+    names = [faces] if isinstance(faces, str) else faces
+    if (tiles := (len(names) or count) * len(perturbs) * len(preprocesses)) > MOST_TILES:
+        raise InputError(f"That is {tiles:,} pictures, and a preview holds {MOST_TILES:,}.")
+
+    (data,) = load(one_dataset(registry, dataset), parse_size(size))
+    census = data.census
+    images = np.array([_named(census, name) for name in names] or _spread(census, count))
+    originals = [Tile(data.pixels[image], census.names[image]) for image in images]
+    changed = [
+        _tiles(Feed(data.pixels, second, seed).perturbed(images, first, 0), first + second)
+        for first, second in product(perturbs, preprocesses)
+        if first or second
+    ]
+    # A long sweep goes on below, and each part starts with the originals.
+    rows = [
+        row
+        for part in blocks(max(len(changed), 1), _COLUMNS - 1)
+        for row in zip(originals, *changed[part], strict=True)
+    ]
+    return sheet(rows, f"{census.title}, {census.size}")
+
+
+def _tiles(batch: Array, steps: Chain) -> list[Tile]:
+    label = "\n".join(step.label for step in steps)
+    return [Tile(pixels, label) for pixels in batch]
+
+
+def _named(census: Census, name: str) -> int:
+    """An image, or a person's first."""
+    if name in census.names:
+        return census.names.index(name)
+    if name in census.people:
+        return int(np.argmax(census.labels == census.people.index(name)))
+    raise unknown("person or image", name, [*census.people, *census.names])
+
+
+def _spread(census: Census, count: int) -> list[int]:
+    """Ever later images of ever later people, which shows a range of conditions."""
+    chosen = []
+    for at in range(count):
+        own = np.flatnonzero(census.labels == at * len(census.people) // count)
+        chosen.append(int(own[at * len(own) // count]))
+    return list(dict.fromkeys(chosen))
