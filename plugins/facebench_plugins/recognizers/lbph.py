@@ -27,7 +27,7 @@ class LocalBinaryPatterns(Embedder):
     grid: int = parameter(8, "cells across and down", low=1, high=32)
 
     @staticmethod
-    def metric(gallery: Array, probes: Array) -> Array:  # type: ignore[override]
+    def metric(gallery: Array, probes: Array) -> Array:
         return 2 * chi_squared(gallery, probes)
 
     def enroll(self, images: Array, labels: Array) -> Gallery:

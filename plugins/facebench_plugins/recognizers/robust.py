@@ -38,9 +38,8 @@ class Robust(Recognizer):
         if images[0].size < FEWEST_PIXELS:
             raise Skip(f"it needs images of at least {FEWEST_PIXELS} pixels")
         model_values = (int(labels.max()) + 1) * appearance.RANK * images[0].size
-        need_at_most(
-            MOST_VALUES, max(images.size, model_values), "pixels in a gallery or its models"
-        )
+        need_at_most(MOST_VALUES, images.size, "pixels in a gallery")
+        need_at_most(MOST_VALUES, model_values, "values in its models of people")
         return RobustGallery(images, labels)
 
 

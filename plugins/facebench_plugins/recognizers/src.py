@@ -3,16 +3,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from facebench import Array, Recognizer, parameter
-from facebench.linalg import blocks, energies
+from facebench.linalg import blocks
 from facebench_plugins.recognizers.dictionary import Dictionary, unit_images
 
 MOST_STEPS = 20_000
 _STEPS_BETWEEN_CHECKS = 10
 _PROBES_AT_ONCE = 64
-# These three change how soon ADMM converges, not what it converges to.
-_PENALTY = 10.0
+# These two change how soon ADMM converges, not what it converges to.
+_PENALTY = 4.0
 _STRETCH = 0.25
-_RELAXATION = 1.8
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class SparseRepresentation(Recognizer):
     Wright et al., "Robust face recognition via sparse representation", IEEE TPAMI 31(2), 2009.
     """
 
-    tolerance: float = parameter(3e-4, "residuals at which the solver stops", low=1e-6, high=0.1)
+    tolerance: float = parameter(3e-5, "the solver's final residual", low=3e-6, high=0.1)
 
     def enroll(self, images: Array, labels: Array) -> "SparseCoder":
         return SparseCoder(Dictionary(images, labels), self.tolerance)
@@ -32,7 +31,8 @@ class SparseCoder:
     """Solves the linear program by ADMM, as least absolute deviations of [A; I] x from [y; 0].
 
     Boyd et al., "Distributed optimization and statistical learning via the alternating direction
-    method of multipliers", 2011, section 6.1.
+    method of multipliers", 2011, section 6.1. Each step is pulled towards a recent anchor (Halpern
+    iteration with restarts), which reaches a small residual several times sooner.
     """
 
     def __init__(self, dictionary: Dictionary, tolerance: float) -> None:
@@ -60,20 +60,23 @@ class SparseCoder:
 
     def _solved(self, rows: Array) -> Array:
         targets = np.pad(rows.astype(np.float32), ((0, 0), (0, len(self._basis))))
-        errors, duals = np.zeros_like(targets), np.zeros_like(targets)
+        state = anchor = np.zeros_like(targets)  # the errors plus the scaled dual variables
         solutions = np.empty((len(rows), len(self._basis)))
-        live = np.arange(len(rows))
+        live, anchored = np.arange(len(rows)), 0
         for step in range(1, MOST_STEPS + 1):
-            coordinates = (targets - errors + duals) @ self._basis.T
-            gaps = targets - coordinates @ self._basis - errors
-            before, errors = errors, errors + duals + _RELAXATION * gaps
-            duals = np.clip(errors, -self._limits, self._limits)
-            errors -= duals  # Soft thresholding leaves what clipping took off.
+            duals = np.clip(state, -self._limits, self._limits)
+            cleaned = targets - state + duals  # y - e, where e is the state after soft thresholding
+            coordinates = (cleaned + duals) @ self._basis.T
+            gaps = cleaned - coordinates @ self._basis
+            state = state + 2 * gaps
+            state += (anchor - state) / (step - anchored + 1)
+            if step - anchored >= max(20, anchored // 4):
+                anchor, anchored = state, step
             if step % _STEPS_BETWEEN_CHECKS == 0:
-                # Each probe stops by its own residuals, whatever else is in the batch.
+                # Each probe stops by its own residual, whatever else is in the batch.
                 solutions[live] = coordinates
-                going = energies(gaps) + energies(errors - before) > self._tolerance**2
-                live, targets, errors, duals = (a[going] for a in (live, targets, errors, duals))
+                going = np.vecdot(gaps, gaps) > self._tolerance**2
+                live, targets, state, anchor = (a[going] for a in (live, targets, state, anchor))
                 if not len(live):
                     return solutions @ self._to_weights
         raise ArithmeticError(f"no convergence in {MOST_STEPS:,} steps. Raise tolerance")
