@@ -32,7 +32,6 @@ class Output:
         view: Mapping[str, Any] | None = None,
         recipe: Mapping[str, Any] | None = None,
     ) -> None:
-        self.registry = registry
         self.view, self.recipe = dict(view or {}), dict(recipe or {})
         self._printed = resolve_one(registry, "exporter", format) if format else None
         pairs = [file if isinstance(file, tuple) else (file, {}) for file in files or ()]
@@ -70,7 +69,8 @@ class Output:
 
     def deliver(self, results: Results[Any]) -> None:
         """Print, save and write the results. Exit with 1 if a cell failed or all were skipped."""
-        results = replace(results, recipe=self.recipe or results.recipe)
+        if "runs" not in self.recipe or not results.recipe:  # A saved run keeps its own.
+            results = replace(results, recipe=self.recipe or results.recipe)
         shown = self._viewed(results, {})
         if self._printed is None:
             show(shown)

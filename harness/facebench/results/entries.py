@@ -113,7 +113,7 @@ def group_name(group: str, noun: str) -> str:
 
 def pieces(label: str) -> list[str]:
     """A label cut at its numbers, which get the odd places."""
-    return re.split(r"(?:^|(?<==))(-?\d[\d.]*(?:e-?\d+)?)(?=[,/]|$)", label)
+    return re.split(r"(?:^(?=\d+$)|(?<==))(-?\d+(?:\.\d+)?(?:e-?\d+)?)(?=[,/]|$)", label)
 
 
 def swept(labels: Sequence[str]) -> tuple[str, list[str]] | None:

@@ -2,28 +2,26 @@
 
 from collections.abc import Sequence
 
-from facebench.errors import listed, unknown
+from facebench.errors import unknown
 from facebench.files import natural_key
+from facebench.results import captions
 from facebench.results.entries import (
     METHOD_AXES,
     POOLED,
     TABLE_AXES,
     Entry,
     along,
-    common_heading,
     group_name,
-    pieces,
     swept,
     varying,
     with_intervals,
 )
 from facebench.results.entries import grouped as grouped
 from facebench.results.layout import Column, Figure, Row, Table
-from facebench.results.marks import BEST, TIED, marks
+from facebench.results.marks import marks
 from facebench.results.view import View
 
-_STEP_WORDS = {"preprocess": "Preprocessed with", "perturb": "Probes perturbed with"}
-_MOST_COLUMNS_WITH_INTERVALS = 3
+_MOST_COLUMNS_WITH_INTERVALS = 4
 
 
 def pivot(entries: Sequence[Entry], view: View) -> list[Table]:
@@ -53,17 +51,7 @@ def _table(entries: Sequence[Entry], view: View) -> Table:
     values["group"].sort(key=lambda group: (group == POOLED, natural_key(group)))
     method = [axis for axis in values if axis in METHOD_AXES][-1]
     down, across = _arrangement(values, varying([entry.labels for entry in entries]), view, method)
-    details = view.detail or _usual_details(
-        entries, len(values[across]) + len(down) - 1, across != "metric" or len(values[across]) == 1
-    )
-    if "interval" in details:
-        entries = with_intervals(entries)
-    elif across == "metric" and not view.detail:  # There is room for the first one's.
-        first, details = values["metric"][0], (*details, "interval")
-        entries = [
-            entry if entry.labels["metric"] == first else entry._replace(interval=None)
-            for entry in with_intervals(entries)
-        ]
+    entries, details = _with_details(entries, view, values[across], across, len(down))
     marked, too_few = marks(entries)
     names = {axis: _names(axis, values[axis], entries, view) for axis in (*down, across)}
     rows = []
@@ -79,29 +67,20 @@ def _table(entries: Sequence[Entry], view: View) -> Table:
     by_column = along(entries, [across])
     title, shown = names[across]
     prefix = "" if title == view.display(across) else f"{title}="
-    headings = dict.fromkeys(entry.heading for entry in entries)
+    fixed = {axis: labels[0] for axis, labels in values.items() if axis not in names}
     return Table(
-        heading=(
-            *(
-                map("; ".join, headings)
-                if len(values.get("dataset", ())) > 1
-                else common_heading(headings)
-            ),
-            *(
-                f"{words} {view.display(values[axis][0])}"
-                for axis, words in _STEP_WORDS.items()
-                if axis not in names and any(values.get(axis, ()))
-            ),
-            *([view.display(values[method][0])] if method not in names else []),
-        ),
+        heading=captions.heading(entries, fixed, view),
         stubs=tuple(names[axis][0] for axis in down),
         columns=tuple(
             Column(prefix + shown[value], _size(by_column[value,])) for value in values[across]
         ),
         rows=tuple(rows),
-        caption=_caption(entries, details),
-        key=_key(set(marked.values()), down, across),
-        notes=(*_cautions(entries, values[method], too_few), *_problems(entries, method)),
+        caption=captions.caption(entries, details),
+        key=captions.key(set(marked.values()), down, across),
+        notes=(
+            *captions.cautions(entries, values[method], too_few),
+            *captions.problems(entries, method),
+        ),
     )
 
 
@@ -124,9 +103,23 @@ def _arrangement(
     ], across
 
 
-def _usual_details(entries: Sequence[Entry], columns: int, counts_alike: bool) -> tuple[str, ...]:
-    beside = ["spread"] if any(entry.spread for entry in entries) else ["count"] * counts_alike
-    return (*beside, *["interval"] * (columns <= _MOST_COLUMNS_WITH_INTERVALS))
+def _with_details(
+    entries: Sequence[Entry], view: View, columns: Sequence[str], across: str, stubs: int
+) -> tuple[Sequence[Entry], Sequence[str]]:
+    """What stands beside the figures. By default, that is as much as fits 80 characters."""
+    if view.detail:
+        return with_intervals(entries) if "interval" in view.detail else entries, view.detail
+    of_metrics = across == "metric" and len(columns) > 1
+    details = ["spread"] if any(x.spread for x in entries) else [] if of_metrics else ["count"]
+    if len(columns) + stubs <= _MOST_COLUMNS_WITH_INTERVALS:
+        return with_intervals(entries), [*details, "interval"]
+    if not of_metrics:
+        return entries, details
+    first_only = [
+        entry if entry.metric.name == columns[0] else entry._replace(interval=None)
+        for entry in with_intervals(entries)
+    ]
+    return first_only, [*details, "interval"]
 
 
 def _figure(entry: Entry, mark: str, details: Sequence[str], view: View) -> Figure:
@@ -169,51 +162,3 @@ def _names(
 def _size(entries: Sequence[Entry]) -> str:
     counts = {entry.probes for entry in entries if entry.probes is not None}
     return f"n={counts.pop()}" if len(counts) == 1 else ""
-
-
-def _caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
-    metrics = list(dict.fromkeys(entry.metric for entry in entries))
-    first = metrics[0]
-    text = f"{first.title} in {first.unit}" if first.unit else first.title
-    if len(metrics) > 1:  # Each is named in the table.
-        others = {f"{x.short or x.title} in {x.unit}" for x in metrics if x.unit not in ("", "%")}
-        text = "; ".join([*(["Rates in %"] * any(x.unit == "%" for x in metrics)), *sorted(others)])
-    if "count" in details and any(entry.events is not None for entry in entries):
-        text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
-    if "spread" in details and any(entry.spread is not None for entry in entries):
-        text += " (standard deviation over repeats, or else folds)"
-    if "interval" in details and any(entry.interval for entry in entries):
-        text += " [95% interval]"
-    return f"{text.strip()}." if text else ""
-
-
-def _key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, str], ...]:
-    if across in METHOD_AXES:
-        scope = "on the same probes" if set(down) & set(METHOD_AXES) else "in each row"
-    else:
-        scope = "in each column" if set(down) <= set(METHOD_AXES) else "on the same probes"
-    meanings = {BEST: f"the best {scope}", TIED: "those that cannot be told from it"}
-    return tuple((mark, meaning) for mark, meaning in meanings.items() if mark in used)
-
-
-def _cautions(entries: Sequence[Entry], methods: Sequence[str], too_few: bool) -> list[str]:
-    metrics = dict.fromkeys(entry.metric for entry in entries)
-    notes = list(dict.fromkeys(line for metric in metrics for line in metric.note.splitlines()))
-    if too_few:
-        notes.append("There are too few people for a test to tell these methods apart.")
-    steps = {entry.labels.get("preprocess", "") for entry in entries}
-    if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
-        notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")
-    return notes
-
-
-def _problems(entries: Sequence[Entry], method: str) -> list[str]:
-    missing = (entry for entry in entries if entry.reason)
-    notes = [
-        f"{status.title()} {listed(dict.fromkeys(e.labels[method] for e in members), 3)}: {reason}"
-        if status == "skipped"
-        else reason
-        for (status, reason), members in grouped(missing, lambda e: (e.status, e.reason)).items()
-    ]
-    more = [f"{len(notes) - 8} more reasons are in the CSV and JSON output."]
-    return notes if len(notes) <= 9 else notes[:8] + more

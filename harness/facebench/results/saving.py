@@ -96,5 +96,5 @@ def read_run(folder: Path) -> Results[Any]:
         raise InputError(f"The saved run {folder} is damaged: {describe(error)}.") from error
     config = folder / CONFIG_FILE
     recipe = read_config(config, load_plugins=False) if config.is_file() else {}
-    recipe = {key: value for key, value in recipe.items() if key not in View._fields}
+    recipe = {key: value for key, value in recipe.items() if key not in (*View._fields, "plugin")}
     return replace(results, view=view, recipe=recipe)
