@@ -100,9 +100,5 @@ class Output:
 
     def _viewed(self, results: Results[Any], own: Mapping[str, Any]) -> Results[Any]:
         viewed = results.viewed(**self.view | dict(own))
-        if not self._save:
-            return viewed
-        from facebench.results.privacy import anonymous
-
-        # As they were saved, so that a later export gives the very same files.
-        return anonymous(viewed)
+        # As they are saved, so that a later export gives the very same files.
+        return viewed.anonymous() if self._save else viewed

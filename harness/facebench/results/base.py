@@ -206,6 +206,24 @@ class Results(ABC, Generic[CellType]):
         for message in save(self, Path(folder)):
             warnings.warn(message, stacklevel=2)
 
+    def anonymous(self) -> Self:
+        """The same results with no absolute path in them, to be passed on."""
+        from facebench.results.privacy import anonymous
+
+        return anonymous(self)
+
+    def config(self) -> str:
+        """The recipe, as TOML."""
+        from facebench.results.config import config_text
+
+        return config_text(self.recipe)
+
+    def scores_csv(self) -> str:
+        """Every score of the one finished cell, as bob's CSV."""
+        from facebench.results.score_files import write_scores
+
+        return write_scores(self)
+
     @property
     def succeeded(self) -> bool:
         """False if a cell failed, or if all were skipped."""

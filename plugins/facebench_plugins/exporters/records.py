@@ -37,6 +37,4 @@ class Bob(Exporter):
     needs_scores = True
 
     def export(self, results: Results[Any]) -> str:
-        from facebench.results.score_files import write_scores
-
-        return write_scores(results)
+        return results.scores_csv()

@@ -90,7 +90,12 @@ class Latex(Exporter):
         else:
             lines = [
                 r"% Needs \usepackage{booktabs}",
-                *(r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _size(table)),
+                *(
+                    r"\begin{table}",
+                    r"\centering",
+                    rf"\caption{{{caption}}}\smallskip",
+                    _size(table),
+                ),
                 *(rf"\begin{{tabular}}{{{sides}}}", *head, *rows, r"\bottomrule"),
                 *(r"\end{tabular}", r"\end{table}"),
             ]

@@ -26,12 +26,10 @@ class Report(Exporter):
         from markupsafe import Markup
 
         from facebench.results.charts import draw
-        from facebench.results.config import config_text
         from facebench.results.html import as_html
-        from facebench.results.privacy import anonymous
         from facebench_plugins.exporters.report.packing import packed
 
-        results = anonymous(results)
+        results = results.anonymous()
         matrix = results.viewed(table="matrix")
         tables = matrix.tables()
         metric = results.metrics()[0]
@@ -48,7 +46,7 @@ class Report(Exporter):
             ],
             viewer=packed(results.exhibits(), images=not results.view.no_images),
             method=[*results.method(), *([_STATISTICS] if tallied else [])],
-            config=config_text(results.recipe),
+            config=results.config(),
             provenance=json.dumps(results.provenance, indent=2, ensure_ascii=False),
         )
 

@@ -77,5 +77,5 @@ def _data_uri(image: Image.Image, picture: Picture) -> str:
     image.thumbnail((8 * picture.height, picture.height), Image.Resampling.BILINEAR)
     format = "png" if image.width * image.height <= _MOST_LOSSLESS_PIXELS else "jpeg"
     file = io.BytesIO()
-    image.save(file, format, quality=85)
+    image.save(file, format, quality=75, optimize=True)
     return f"data:image/{format};base64,{base64.b64encode(file.getvalue()).decode()}"
