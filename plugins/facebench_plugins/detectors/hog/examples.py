@@ -76,9 +76,13 @@ class Examples:
         return x + relief * self._normal(0.02, count), y + relief * self._normal(0.015, count)
 
     def _heads(self, x: Array, y: Array) -> Array:
-        """Random crops, with their dark marks thickened: from afar, an eye is one dark spot."""
+        """Random crops, as seen from afar and lit from above: an eye is then one dark spot."""
         count = x.shape[2]
         heads = self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y)
+        eye_line = np.exp(-(((y + self._uniform(0.12, 0.28, count)) / 0.1) ** 2))
+        sockets = eye_line * (1 - np.exp(-((x / 0.1) ** 2)))  # The nose stays lit.
+        heads *= 1 - self._uniform(0, 0.5, count) * sockets
+        # Thicken the dark marks.
         edged = np.pad(heads, ((1, 0), (1, 1), (0, 0)), "edge")
         darkest = np.minimum(np.minimum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
         return _blend(heads, np.minimum(darkest[1:], darkest[:-1]), self._uniform(0, 1, count))

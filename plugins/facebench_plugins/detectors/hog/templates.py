@@ -47,6 +47,7 @@ class Judge:
     """The second stage: a template for each of the ways in which a face may look."""
 
     def __init__(self, faces: Array, background: Background) -> None:
+        self.background = background
         self.looks = _cluster(faces, _LOOKS)
         # Halfway to the mean, since few people make up each look.
         self.templates = background.templates((self.looks + faces.mean(axis=0)) / 2)
