@@ -22,7 +22,7 @@ from facebench_plugins.detectors.hog.windows import COARSE, FINE
 class Hog(Detector):
     """Whitened templates of oriented gradients, in two stages. The default."""
 
-    threshold: float = parameter(6.0, "the least score that counts as a face")
+    threshold: float = parameter(5.8, "the least score that counts as a face")
     seed: int = parameter(0, "for the clutter and the variations of the crops", low=0)
 
     def fit(self, faces: Sequence[Array]) -> HogFinder:

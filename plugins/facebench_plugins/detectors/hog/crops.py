@@ -31,6 +31,8 @@ class Crops:
         if not seen:
             raise Skip("it needs at least one crop of a face that is not blank")
         aspect = float(np.median([face.shape[0] / face.shape[1] for face in seen]))
+        if not 0.5 <= aspect <= 2:
+            raise Skip(f"it needs crops shaped like a face, not {aspect:.2g} times as tall as wide")
         pixels = np.stack([resize(face, (_WIDTH, round(_WIDTH * aspect))) for face in seen])
         pixels /= 2 * pixels.mean(axis=(1, 2), keepdims=True)
         shadow = (pixels < 0.1).mean(axis=(1, 2))

@@ -76,13 +76,19 @@ class Examples:
         return x + relief * self._normal(0.02, count), y + relief * self._normal(0.015, count)
 
     def _heads(self, x: Array, y: Array) -> Array:
-        """Random crops, as seen from afar and lit from above: an eye is then one dark spot."""
+        """Random crops, with what a few posed or synthetic faces lack. Places are rough guesses."""
         count = x.shape[2]
-        heads = self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y)
-        eye_line = np.exp(-(((y + self._uniform(0.12, 0.28, count)) / 0.1) ** 2))
-        sockets = eye_line * (1 - np.exp(-((x / 0.1) ** 2)))  # The nose stays lit.
-        heads *= 1 - self._uniform(0, 0.5, count) * sockets
-        # Thicken the dark marks.
+        eyes, mouth = y + self._uniform(0.12, 0.26, count), y - self._uniform(0.28, 0.38, count)
+        smile = self._uniform(0, 2.5, count) * x * x * _bump(x, 0.3) * _bump(y - 0.3, 0.15)
+        heads = self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y + smile)
+
+        sockets = self._uniform(0, 0.5, count) * _bump(eyes, 0.1) * (1 - _bump(x, 0.1))
+        rims = _bump(np.sqrt(((np.abs(x) - 0.22) / 0.18) ** 2 + (eyes / 0.11) ** 2) - 1, 0.25)
+        glasses = self._uniform(-1, 0.7, count).clip(0) * rims
+        teeth_or_gape = self._normal(0.6, count) * _bump(mouth, 0.05) * _bump(x * x, 0.17**2)
+        heads *= (1 - sockets) * (1 - glasses) * np.exp(teeth_or_gape)
+
+        # Dark marks are thickened: from afar, an eye is one dark spot.
         edged = np.pad(heads, ((1, 0), (1, 1), (0, 0)), "edge")
         darkest = np.minimum(np.minimum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
         return _blend(heads, np.minimum(darkest[1:], darkest[:-1]), self._uniform(0, 1, count))
@@ -121,3 +127,8 @@ class Examples:
 
 def _blend(patches: Array, others: Array, share: Array) -> Array:
     return patches + share * (others - patches)
+
+
+def _bump(places: Array, width: float) -> Array:
+    # The bound keeps products of bumps clear of denormal numbers, which are slow.
+    return np.exp(-np.minimum((places / width) ** 2, 20))

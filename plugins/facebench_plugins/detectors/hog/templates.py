@@ -6,7 +6,7 @@ import numpy as np
 
 from facebench import Array
 
-_LOOKS = 12
+_LOOKS = 24
 _SOFTNESS = 0.5  # of the maximum over looks, in standard deviations
 _CHARGE = 0.7  # for each unit of distance from the nearest look
 

@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+from scipy import ndimage
+from skimage.transform import rotate
+
+import facebench
+from facebench.images import read_image, to_unit
+from facebench.scanning import overlaps
+from facebench.workflows.find import fit_finder
+from facebench_plugins.detectors.hog import Hog
+from facebench_plugins.detectors.hog.clutter import clutter
+from facebench_plugins.detectors.hog.company import with_company
+from facebench_plugins.detectors.hog.crops import Crops
+from facebench_plugins.detectors.hog.features import channels, describe
+from facebench_plugins.detectors.hog.scan import correlate
+from facebench_plugins.detectors.hog.templates import Background
+from facebench_plugins.detectors.hog.windows import COARSE, FINE, sample
+
+
+@pytest.fixture(scope="module")
+def default():
+    return fit_finder()
+
+
+@pytest.fixture(scope="module")
+def coarse_background():
+    windows = sliding_window_view(clutter(np.random.default_rng(0)), (29, 26))[::7, ::7]
+    patches = windows.reshape(-1, 29, 26).transpose(1, 2, 0)
+    return Background(describe(patches), COARSE.mirror(), ridge=0.1)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def pooled(results):
+    return {row["group"]: row for row in results.rows()}
+
+
+def test_channels_equal_their_definition_across_strips():
+    pixels = noise(402, 451)
+    down, across = (2 * slope[1:400, 1:448] for slope in np.gradient(np.sqrt(pixels + 0.01)))
+    size, angle = np.hypot(across, down), np.arctan2(down, across)
+
+    def cells(values):
+        return values.reshape(133, 3, 149, 3).sum(axis=(1, 3))
+
+    nearby = ndimage.convolve(cells(size), np.outer([1, 2, 1], [1, 2, 1]) / 16, mode="nearest")
+    expected = [
+        cells(size * np.maximum(np.cos(angle - direction) - 0.5, 0)) / (nearby + 0.09)
+        for direction in np.radians([0, 180, 90, 270, 45, 225, 315, 135])
+    ]
+    np.testing.assert_allclose(channels(pixels[:, :450]) ** 2, expected, atol=1e-5)
+
+
+def test_patches_get_the_features_of_images_and_mirror_by_permutation():
+    patches = noise(41, 32, 300)
+    features = describe(patches)
+    np.testing.assert_allclose(features[299], channels(patches[..., 299]).ravel(), atol=1e-6)
+    mirrored = describe(patches[:, ::-1])
+    np.testing.assert_allclose(features[:, FINE.mirror()] ** 2, mirrored**2, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(9, 8), (9, 30), (21, 13)])
+def test_the_scan_equals_a_product_with_each_window(shape):
+    cells, weights = noise(8, *shape), noise(8, 9, 8) - 0.5
+    expected = np.einsum("dyxrc,drc->yx", sliding_window_view(cells, (9, 8), (1, 2)), weights)
+    np.testing.assert_allclose(correlate(cells, weights.ravel()), expected, atol=1e-4)
+
+
+def test_sampling_is_scipys_bilinear_interpolation():
+    images, (x, y) = noise(3, 10, 12), 16 * noise(2, 500) - 2
+    expected = ndimage.map_coordinates(images[2], [y - 0.5, x - 0.5], order=1, mode="nearest")
+    np.testing.assert_allclose(sample(images, 2, x, y), expected, atol=1e-5)
+
+
+def test_alignment_recovers_a_tilt(crops, coarse_background):
+    upright = Crops.choose(list(to_unit(crops)), np.random.default_rng(0))
+    upright.pixels[0] = rotate(upright.pixels[0], -9, mode="edge")
+    turns = np.degrees(upright.aligned(coarse_background).poses[:, 3])
+    assert turns[0] == pytest.approx(9, abs=3)
+    assert np.median(np.abs(turns[1:])) < 2
+
+
+def test_only_a_sure_face_vouches_and_never_for_itself(crops, coarse_background):
+    faces = Crops.choose(list(to_unit(crops)), np.random.default_rng(0))
+    patches = np.dstack([faces.at(np.arange(2), *COARSE.grid()), noise(29, 26)])
+    features = describe(patches)
+    found = np.array([[0, 0, 30, 30, 5.9], [50, 0, 30, 30, 3], [100, 0, 30, 30, 3]])
+    assert (with_company(found, features, coarse_background) == found).all()
+    found[0, 4] = 7
+    sure, alike, unlike = with_company(found, features, coarse_background)[:, 4]
+    assert sure == 7
+    assert unlike < 3 < alike <= 4.75
+
+
+def test_finds_faces_where_they_are_at_automatic_and_given_scales(default, scene):
+    photo, boxes = scene
+    found = default.faces(photo)
+    assert len(found) == 2
+    assert overlaps(found, boxes).max(axis=0).min() > 0.75
+    best = default.finder.find(to_unit(photo), [default.window[0] / 56])[:1]
+    assert overlaps(best, boxes)[0, 0] > 0.85
+
+
+def test_the_heat_peaks_on_a_face(default, scene):
+    photo, boxes = scene
+    heat = default.heatmap(photo)
+    y, x = np.unravel_index(heat.argmax(), heat.shape)
+    assert np.hypot(*(boxes[:, :2] + boxes[:, 2:] / 2 - (x, y)).T).min() < 8
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (29, 500), (30, 26), (500, 26), (200, 200)])
+def test_small_flat_and_noisy_images_hold_no_face(default, shape):
+    for image in np.zeros(shape, np.float32), np.ones(shape, np.float32), noise(*shape):
+        found = default.finder.find(image)
+        assert found.shape[1] == 5
+        assert (found[:, 4] < default.threshold).all()
+
+
+def test_one_crop_is_enough_and_a_fit_repeats(crops, scene):
+    faces = [to_unit(crops[0]), np.zeros((9, 9), np.float32)]
+    first, again = (Hog().fit(faces).find(to_unit(scene[0])) for _ in range(2))
+    assert (first == again).all()
+    assert overlaps(first[:2], scene[1]).max(axis=0).min() > 0.6
+
+
+@pytest.mark.parametrize("faces", [[], [np.zeros((20, 20), np.float32)]])
+def test_no_usable_crop_is_a_skip(faces):
+    with pytest.raises(facebench.Skip, match="not blank"):
+        Hog().fit(faces)
+
+
+def test_crops_that_are_no_shape_for_a_face_are_a_skip(crops):
+    strip = to_unit(np.asarray(Image.fromarray(crops[0]).resize((300, 4))))
+    with pytest.raises(facebench.Skip, match="shaped like a face"):
+        Hog().fit([strip])
+
+
+def test_the_default_marks_the_group_photos_and_not_the_house(default, data):
+    group = data("course") / "group"
+    row = pooled(facebench.detect("hog", f"scenes:path={group / 'boxes.csv'}"))["all"]
+    assert row["recall"] * 68 >= 60
+    assert row["false_alarms"] <= 4
+    assert not len(default.faces(read_image(group / "house.tga")))
+
+
+@pytest.mark.parametrize(("faces", "least"), [("course", 0.91), ("dome", 0.87)])
+def test_average_precision_on_mit_cmu(data, faces, least):
+    data("course")
+    rows = pooled(facebench.detect("hog", f"scenes:path={data('mit-cmu')}", faces=faces))
+    assert rows["all"]["ap"] > least
+    assert rows["test"]["ap"] > least
