@@ -139,21 +139,16 @@ def test_crops_that_are_no_shape_for_a_face_are_a_skip(crops):
         Hog().fit([strip])
 
 
-@pytest.fixture(scope="module")
-def groups(data):
+def test_the_default_marks_most_of_the_groups(data):
+    # A floor at what it does. test_find.py holds the aim, which is 64.
     boxes = data("course") / "group" / "boxes.csv"
-    return pooled(facebench.detect("hog", f"scenes:path={boxes}"))["all"]
+    row = pooled(facebench.detect("hog", f"scenes:path={boxes}"))["all"]
+    assert round(row["recall"] * 68) >= 60
+    assert row["false_alarms"] <= 4
 
 
-def test_the_default_marks_most_of_the_groups_and_not_the_house(default, groups, data):
-    assert round(groups["recall"] * 68) >= 60
-    assert groups["false_alarms"] <= 4
+def test_the_default_marks_nothing_in_the_house(default, data):
     assert not len(default.faces(read_image(data("course") / "group" / "house.tga")))
-
-
-@pytest.mark.xfail(strict=True, reason="it marks 61: see the limits in docs/hog.md")
-def test_the_default_marks_64_of_the_68_faces_in_the_groups(groups):
-    assert round(groups["recall"] * 68) >= 64
 
 
 def test_only_crops_without_a_forehead_get_a_margin(crops):
