@@ -100,9 +100,9 @@ def test_finds_faces_where_they_are_at_automatic_and_given_scales(default, scene
     photo, boxes = scene
     found = default.faces(photo)
     assert len(found) == 2
-    assert overlaps(found, boxes).max(axis=0).min() > 0.7
-    best = default.finder.find(to_unit(photo), [COARSE.face / 56])[:1]
-    assert overlaps(best, boxes)[0, 0] > 0.75
+    assert overlaps(found, boxes).max(axis=0).min() > 0.75
+    best = default.finder.find(to_unit(photo), [default.window[0] / 56])[:1]
+    assert overlaps(best, boxes)[0, 0] > 0.85
 
 
 def test_the_heat_peaks_on_a_face(default, scene):
@@ -149,14 +149,6 @@ def test_the_default_marks_most_of_the_groups(data):
 
 def test_the_default_marks_nothing_in_the_house(default, data):
     assert not len(default.faces(read_image(data("course") / "group" / "house.tga")))
-
-
-def test_only_crops_without_a_forehead_get_a_margin(crops):
-    tight = list(to_unit(crops))
-    loose = [np.pad(face, ((14, 0), (0, 0)), "edge") for face in tight]
-    rng = np.random.default_rng(0)
-    assert Crops.choose(tight, rng).margin() > 0.1
-    assert Crops.choose(loose, rng).margin() == 0
 
 
 @pytest.mark.parametrize(("faces", "least"), [("course", 0.91), ("dome", 0.87)])

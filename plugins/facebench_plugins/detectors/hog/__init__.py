@@ -30,8 +30,7 @@ class Hog(Detector):
         scene = clutter(rng)
         anything = Background(_windows(scene), COARSE.mirror(), ridge=0.07)
         crops = Crops.choose(faces, rng).aligned(anything)
-        margin = crops.margin()
-        box = COARSE.face * (1 + margin), COARSE.face * (crops.aspect + margin)
+        box = COARSE.face, COARSE.face * crops.aspect
 
         # The first stage tells the average face from clutter.
         small_faces = describe(Examples(crops, scene, COARSE, rng).faces(600))
@@ -44,7 +43,7 @@ class Hog(Detector):
         wrong = np.dstack([alarms, examples.misplaced(1000), examples.faceless(300)])
         near_misses = Background(describe(wrong), FINE.mirror(), ridge=0.3)
         judge = Judge(describe(examples.faces(1500)), near_misses)
-        return HogFinder(coarse, judge, box, COARSE.face * margin / 2, self.threshold)
+        return HogFinder(coarse, judge, box, self.threshold)
 
 
 def _windows(scene: Array) -> Array:

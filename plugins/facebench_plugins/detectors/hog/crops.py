@@ -12,10 +12,8 @@ from facebench_plugins.detectors.hog.templates import Background
 from facebench_plugins.detectors.hog.windows import COARSE, posed, sample, summit
 
 _WIDTH = 40
-_EYE_COLUMNS = np.r_[9:15, 25:31]
 _MOST_SEEN, _MOST_KEPT = 400, 96
 _BEST_LIT = 0.7  # the share of crops that stay, if the others are in shadow
-_FOREHEAD, _MOST_MARGIN = 0.4, 0.12  # in widths
 _STEPS = np.array([0.05, 0.05, 0.1, 0.14])  # of a pose, in the first round of alignment
 _ROUNDS = 4
 
@@ -48,15 +46,6 @@ class Crops:
     def aspect(self) -> float:
         """Height over width."""
         return self.pixels.shape[1] / _WIDTH
-
-    def margin(self) -> float:
-        """What a box needs, above and in width, if the crops end at the brows. In widths."""
-        # Down either side of the nose, the eyes are a dark valley. Hair is dark, but no valley.
-        rows = self.pixels[:, : round(0.7 * self.pixels.shape[1]), _EYE_COLUMNS].mean(axis=(0, 2))
-        above, below = np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1]
-        weights = (np.minimum(above, below) - rows) ** 2 + 1e-9
-        eye_line = np.average(np.arange(len(rows)) + 0.5, weights=weights) / _WIDTH
-        return float(np.clip(_FOREHEAD - eye_line, 0, _MOST_MARGIN))
 
     def at(self, which: Array, x: Array, y: Array) -> Array:
         """Patches (h, w, n) of the crops numbered `which`, at places on the aligned face."""

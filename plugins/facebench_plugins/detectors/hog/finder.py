@@ -25,7 +25,6 @@ class HogFinder:
     coarse: Templates
     judge: Judge
     window: tuple[float, float]
-    lift: float  # how far the centre of a box is above that of the templates
     threshold: float
 
     def find(self, image: Array, scales: Sequence[float] | None = None) -> Array:
@@ -48,8 +47,7 @@ class HogFinder:
                 continue
             described = describe(close_ups(level, x, y))
             both = _COARSE_WEIGHT * first + self.judge.score(described)
-            left, top = x - self.window[0] / 2, y - self.window[1] / 2 - self.lift
-            boxes = level.boxes(left, top, self.window, both)
+            boxes = level.boxes(x - self.window[0] / 2, y - self.window[1] / 2, self.window, both)
             kept = both > _SHORTLISTED
             found, features = (
                 np.vstack([found, boxes[kept]]),
