@@ -2,14 +2,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# The tests already take a process for each core.
+ONE_THREAD = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint reports
 
 demo: $(VENV)/core
 	$(BIN)/facebench run
 
 test: $(VENV)/test
-	$(BIN)/python -m pytest -n auto --dist loadfile
+	$(ONE_THREAD) $(BIN)/python -m pytest -n auto --dist loadfile
+
+# The tests again, on the oldest version of each dependency that pyproject.toml allows.
+test-oldest: $(VENV)/oldest
+	$(ONE_THREAD) $(VENV)/oldest-env/bin/python -m pytest -n auto --dist loadfile
+
+reports: $(VENV)/opencv
+	$(BIN)/python reports/build.py
 
 lint: $(VENV)/test $(VENV)/lint
 	$(BIN)/ruff check .
@@ -24,6 +33,12 @@ $(VENV)/core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/test $(VENV)/lint: pyproject.toml | $(BIN)/python
+$(VENV)/test $(VENV)/lint $(VENV)/opencv: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
+	touch $@
+
+$(VENV)/oldest: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(PYTHON) -m venv --clear $(VENV)/oldest-env
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest-env --resolution lowest-direct --editable ".[test]"
 	touch $@

@@ -42,9 +42,11 @@ if TYPE_CHECKING:
     from facebench.workflows.conformance import assert_conforms as assert_conforms
     from facebench.workflows.detect import detect as detect
     from facebench.workflows.enroll import enroll as enroll
+    from facebench.workflows.export import load as load
     from facebench.workflows.find import find as find
     from facebench.workflows.identify import identify as identify
     from facebench.workflows.morph import morph as morph
+    from facebench.workflows.preview import preview as preview
     from facebench.workflows.reconstruct import reconstruct as reconstruct
     from facebench.workflows.run import run as run
     from facebench.workflows.survey import check_data as check_data
@@ -71,9 +73,11 @@ _EXPORTS = {
     "workflows.conformance": "assert_conforms",
     "workflows.detect": "detect",
     "workflows.enroll": "enroll",
+    "workflows.export": "load",
     "workflows.find": "find",
     "workflows.identify": "identify",
     "workflows.morph": "morph",
+    "workflows.preview": "preview",
     "workflows.reconstruct": "reconstruct",
     "workflows.run": "run",
     "workflows.survey": "check_data",
