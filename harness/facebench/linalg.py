@@ -41,7 +41,7 @@ def compact(values: Array) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
             scaled = values[rows] * np.float32(255)
             levels[rows] = scaled
-        if not np.array_equal(levels[rows], scaled):
+        if (levels[rows] != scaled).any():
             return values
     return levels
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from facebench.results.matrix import grouped
+from facebench.results.entries import grouped
 
 
 def test_every_reference_row_is_reproduced(cli, data):

@@ -12,7 +12,7 @@ from facebench.alignment.warp import Eyes, Frame
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.images import fingerprint
-from facebench.results.matrix import grouped
+from facebench.results.entries import grouped
 
 
 class Cropper:

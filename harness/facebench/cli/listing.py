@@ -53,7 +53,9 @@ class Listing:
         files: Sequence[Path] | None,
         inputs: Iterable[str | Path | None] = (),
         other_suffixes: Sequence[str] = (),
+        columns: Sequence[str] = (),
     ) -> None:
+        self._columns = columns
         if format not in (None, *_RECORD_FORMATS):
             raise InputError(f"--format is {' or '.join(_RECORD_FORMATS)} here, not {format!r}.")
         self._format, self._files = format, files or ()
@@ -71,18 +73,18 @@ class Listing:
     ) -> None:
         """`print` shows the rows to a person, and `save` writes a file that is not of rows."""
         if self._format:
-            sys.stdout.buffer.write(_rendered(rows, self._format))
+            sys.stdout.buffer.write(self._rendered(rows, self._format))
             sys.stdout.flush()
         else:
             print()
         for path in self._files:
             if (format := path.suffix.lower()[1:]) in _RECORD_FORMATS:
-                write_file(path, _rendered(rows, format))
+                write_file(path, self._rendered(rows, format))
             else:
                 save(path)
             say(f"Wrote {path}")
 
-
-def _rendered(rows: list[dict[str, Any]], format: str) -> bytes:
-    text = as_csv(rows) if format == "csv" else json.dumps({"results": rows}, indent=2) + "\n"
-    return text.encode()
+    def _rendered(self, rows: list[dict[str, Any]], format: str) -> bytes:
+        if format == "csv":
+            return as_csv(rows, self._columns).encode()
+        return (json.dumps({"results": rows}, indent=2) + "\n").encode()

@@ -13,8 +13,8 @@ from facebench.engine.inputs import Coordinates, Embeddings, Pixels, Request
 from facebench.engine.outcomes import Outcome, merged, stopped
 from facebench.engine.tasks import Item, Task
 from facebench.linalg import blocks
+from facebench.results.entries import grouped
 from facebench.results.identification import Round
-from facebench.results.matrix import grouped
 
 # With a large gallery, smaller batches keep the distances in the processor's cache.
 _BATCH_DISTANCES = 1 << 20

@@ -62,8 +62,9 @@ class Feed:
         return made
 
     def _made(self, images: Array, perturb: Chain, repeat: int) -> Array:
-        batch = to_unit(self._pixels[images])
+        batch = self._pixels[images]
         for place, step in enumerate(perturb):
+            batch = to_unit(batch)
             # A step that comes twice in a chain must not draw the same noise twice.
             stream = step.name + "'" * sum(other.name == step.name for other in perturb[:place])
             key = (stream, repeat, images.tobytes())
@@ -78,15 +79,16 @@ class Feed:
                 self._draws[key] = draws
         for step in self._preprocess:
             with blame(step.label, "preprocess"):
-                batch = _applied(step.plugin.apply, batch)
-        return batch if self._preprocess else compact(batch)
+                batch = _applied(step.plugin.apply, to_unit(batch))
+        return batch
 
 
 def _applied(step: Callable[..., Array], batch: Array, *more: Draws) -> Array:
     result = np.asarray(step(read_only(batch), *more), np.float32)
     if result.ndim not in (3, 4) or len(result) != len(batch):
         raise ValueError(f"it must return {len(batch)} images, not shape {result.shape}")
-    if not np.isfinite(result).all():
+    result = compact(result)
+    if result.dtype != np.uint8 and not np.isfinite(result).all():
         raise ValueError("it returned NaN or infinite pixels")
     return result
 

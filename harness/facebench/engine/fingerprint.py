@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from facebench.tracing import (
     files_in,
     files_read,
     module_files,
-    watching,
     with_imports,
 )
 
@@ -54,13 +53,9 @@ class Fingerprints:
                 return ""
             parts.append(traced[0])
             covered |= traced[1]
-        if any(files_read(_origin(spec)) - covered for spec in specs) or not self._environment:
+        if any(files_read(source) - covered for source in origins(specs)) or not self._environment:
             return ""
         return digest(self._environment, parts)
-
-    def watching(self, specs: Iterable[Spec]) -> AbstractContextManager[None]:
-        """Notice a plugin that reads a file which none of its parameters names."""
-        return watching(set(map(_origin, specs)) - {BUILT_IN, ""})
 
     @cached_property
     def _environment(self) -> str:
@@ -126,8 +121,10 @@ class Fingerprints:
         return self._of_file[file]
 
 
-def _origin(spec: Spec) -> str:
-    return str(file_of(spec.source) or spec.source)
+def origins(specs: Iterable[Spec]) -> set[str]:
+    """The third-party sources of these plugins, whose reading of files is watched."""
+    sources = {spec.source for spec in specs} - {BUILT_IN, ""}
+    return {str(file_of(source) or source) for source in sources}
 
 
 def _exists(value: Any) -> bool:

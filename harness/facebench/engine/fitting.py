@@ -15,7 +15,7 @@ from facebench.engine.inputs import Pixels
 from facebench.engine.outcomes import Outcome
 from facebench.errors import InputError, PluginError, Skip, blame
 from facebench.metrics.trials import rank_probes
-from facebench.results.matrix import grouped
+from facebench.results.entries import grouped
 from facebench.specs import Spec
 
 # What ends a cell without ending the run.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from facebench.engine.plan import Experiment, PlannedCell
+from facebench.results.entries import grouped
 from facebench.results.identification import Split
-from facebench.results.matrix import grouped
 from facebench.specs import Chain, Spec
 
 

@@ -65,7 +65,8 @@ def _korn_graubard(counts: Array, trials: Array, distinct: Array) -> tuple[Array
     # The upper limit of a rate is one less the lower limit of its complement.
     events = np.concatenate([rates * effective, (1 - rates) * effective])
     limits = beta_quantile(0.025, events, np.tile(effective, 2) - events + 1)
-    return limits[: len(rates)], 1 - limits[len(rates) :]
+    # Rounded, since the last bits depend on which other cells are computed in the same call.
+    return limits[: len(rates)].round(8), (1 - limits[len(rates) :]).round(8)
 
 
 def _residuals(counts: Array, trials: Array) -> Array:

@@ -16,7 +16,6 @@ from facebench.results.entries import (
     varying,
     with_intervals,
 )
-from facebench.results.entries import grouped as grouped
 from facebench.results.layout import Column, Figure, Row, Table
 from facebench.results.marks import marks
 from facebench.results.view import View

@@ -17,9 +17,10 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def as_csv(records: Sequence[Mapping[str, object]]) -> str:
+def as_csv(records: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> str:
+    """`columns` is the header if there are no records."""
     text = io.StringIO()
-    names = list(dict.fromkeys(name for record in records for name in record))
+    names = list(dict.fromkeys(name for record in records for name in record) or columns)
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([names] if names else [])
     writer.writerows([guarded(record.get(name)) for name in names] for record in records)

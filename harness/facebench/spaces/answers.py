@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
-from facebench.sheets import Tile, displayable, font, save_picture, sheet
+from facebench.results.detection.drawing import Mark, marked
+from facebench.sheets import Tile, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES
 from facebench.spaces.space import FaceSpace
 
@@ -93,17 +93,13 @@ class Answers:
 
     def _marked(self, photo: Array) -> Image.Image:
         """The photograph, with a labelled box round each face."""
-        image = Image.fromarray(displayable(photo)).convert("RGB")
-        draw, line = ImageDraw.Draw(image), max(2, max(image.size) // 400)
-        letters = font(max(12, max(image.size) // 50))
-        for face in self.faces:
-            assert face.box
-            x, y, width, height = face.box
-            colour = _YES if face.accepted else _NO
-            draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=line)
-            label = face.claim if face.claim and face.accepted else face.verdict
-            size = np.array([letters.getlength(label) + 2 * line, letters.size + 2 * line])
-            corner = np.maximum(np.minimum([x, y + height], np.array(image.size) - size), 0)
-            draw.rectangle([*corner, *(corner + size)], fill=colour)
-            draw.text(tuple(corner + size / 2), label, "white", letters, anchor="mm")
-        return image
+        marks = [
+            Mark(
+                face.box,
+                face.claim if face.claim and face.accepted else face.verdict,
+                _YES if face.accepted else _NO,
+            )
+            for face in self.faces
+            if face.box
+        ]
+        return marked(photo, marks)

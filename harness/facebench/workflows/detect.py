@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from facebench.contracts.datasets import Dataset
 from facebench.contracts.detectors import Scenes
 from facebench.engine.detection.measure import Trial, measure
@@ -15,7 +13,7 @@ from facebench.registry import Registry
 from facebench.results.detection.comparison import Detection
 from facebench.specs import Spec, chain_label, resolve, resolve_chains
 from facebench.workflows.find import reach_of
-from facebench.workflows.options import alternatives, datasets
+from facebench.workflows.options import alternatives, checked_seed, datasets
 
 DEFAULT_DETECTORS = ("facespace", "hog")
 
@@ -39,8 +37,6 @@ def detect(
 
     Raises `InputError` for bad input. A cell that is skipped or fails says so in its status.
     """
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
     registry = Registry(alternatives(plugin))
     trial = Trial(
         detectors=resolve(registry, "detector", alternatives(detector, *DEFAULT_DETECTORS)),
@@ -48,7 +44,7 @@ def detect(
         faces=datasets(registry, faces),
         perturb=resolve_chains(registry, "perturbation", alternatives(perturb, None)),
         reach=reach_of(scale, min_face),
-        seed=int(seed),
+        seed=checked_seed(seed),
     )
     cells = measure(trial, progress)
     scales = ",".join(map(str, trial.reach.scales or ())) or None

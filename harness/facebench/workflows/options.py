@@ -53,6 +53,12 @@ def datasets(registry: Registry, given: Any) -> list[Spec]:
     return specs
 
 
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
+    return int(seed)
+
+
 def parse_size(given: str | tuple[int, int] | None) -> Size | None:
     if given is None or given in ("", "none"):
         return None
@@ -83,8 +89,6 @@ def experiment(
     timed: bool = False,
 ) -> Experiment:
     """Resolve every option, so that a misspelling is refused before any work."""
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
     if not 1 <= repeats <= MOST_REPEATS:
         raise InputError(f"Repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
     return Experiment(
@@ -96,7 +100,7 @@ def experiment(
         perturb=resolve_chains(registry, "perturbation", alternatives(perturb, None)),
         recognizers=resolve(registry, "recognizer", alternatives(recognizer, *CORE_RECOGNIZERS)),
         test=_group_text(test),
-        seed=int(seed),
+        seed=checked_seed(seed),
         repeats=repeats,
         keep_scores=keep_scores,
         timed=timed,

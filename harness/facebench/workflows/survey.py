@@ -16,7 +16,7 @@ from facebench.errors import InputError, blame, counted
 from facebench.folders import MATRIX_SUFFIXES
 from facebench.images import resize
 from facebench.registry import Registry
-from facebench.results.matrix import grouped
+from facebench.results.entries import grouped
 from facebench.sheets import Tile, sheet
 from facebench.specs import Spec
 from facebench.workflows.options import datasets

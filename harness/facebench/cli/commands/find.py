@@ -53,7 +53,8 @@ def command(
     from facebench.workflows.find import find
 
     records = [path for path in output or () if path.suffix.lower() in (".csv", ".json")]
-    listing = Listing(format, records, photos)
+    columns = ("image", "x", "y", "width", "height", "score", "scale")
+    listing = Listing(format, records, photos, columns=columns)
     with progress_bar("Photos") as progress:
         found = find(
             photos,

@@ -21,7 +21,7 @@ def command(
 
     from facebench.cli.console import show
     from facebench.registry import Registry
-    from facebench.results.matrix import grouped
+    from facebench.results.entries import grouped
     from facebench.results.terminal import plain
     from facebench.workflows.catalogue import catalogue
 

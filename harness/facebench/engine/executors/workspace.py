@@ -7,10 +7,11 @@ from dataclasses import replace
 from facebench.contracts.arrays import Array
 from facebench.engine.evaluate import evaluate
 from facebench.engine.feed import Feed
-from facebench.engine.fingerprint import Fingerprints
+from facebench.engine.fingerprint import Fingerprints, origins
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
 from facebench.specs import chain_label
+from facebench.tracing import watching
 
 Finished = Iterator[tuple[int, Outcome]]  # a cell's place in the plan, and a part of its outcome
 
@@ -49,9 +50,9 @@ class Workspace:
         specs = {item.cell: item.specs for item in task.items}
         for each in specs.values():
             self._fingerprints.of(each)  # Read the files before the work, which may be long.
-        involved = {spec for each in specs.values() for spec in each}
+        involved = origins(spec for each in specs.values() for spec in each)
         while True:
-            with self._fingerprints.watching(involved):
+            with watching(involved):
                 finished = next(outcomes, None)
             if finished is None:
                 return
