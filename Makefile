@@ -11,11 +11,11 @@ demo: $(VENV)/core
 	$(BIN)/facebench run
 
 test: $(VENV)/test
-	$(ONE_THREAD) $(BIN)/python -m pytest -n auto --dist loadfile
+	$(ONE_THREAD) $(BIN)/python -m pytest -n auto --dist worksteal
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 test-oldest: $(VENV)/oldest
-	$(ONE_THREAD) $(VENV)/oldest-env/bin/python -m pytest -n auto --dist loadfile
+	$(ONE_THREAD) $(VENV)/oldest-env/bin/python -m pytest -n auto --dist worksteal
 
 reports: $(VENV)/opencv
 	$(BIN)/python reports/build.py

@@ -50,6 +50,11 @@ def atomically(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    """Write atomically; text as UTF-8."""
+    """Write atomically, text as UTF-8, but never over a photograph or a face space."""
+    from facebench.replacing import check_replaceable
+
+    data = content.encode() if isinstance(content, str) else content
     with atomically(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+        if path.is_file():
+            check_replaceable(path, data)
+        file.write(data)

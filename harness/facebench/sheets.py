@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from facebench.errors import InputError
 from facebench.files import write_file
 from facebench.images import to_unit
+from facebench.replacing import SIGNATURE
 
 _GAP, _LINE, _TITLE = 10, 16, 30
 
@@ -100,8 +102,19 @@ def picture_format(path: Path) -> str:
     return str(name)
 
 
+def encoded(image: Image.Image, format: str, signature: str = SIGNATURE, **options: Any) -> bytes:
+    """A picture's file. The signature in its metadata lets a rerun replace it."""
+    text = PngInfo()
+    text.add_text("Software", signature)
+    fields = {"JPEG": "comment", "GIF": "comment", "TGA": "id_section", "WEBP": "xmp"}
+    signed = {"PNG": {"pnginfo": text}, "TIFF": {"software": signature}}.get(format.upper(), {})
+    if field := fields.get(format.upper()):
+        options[field] = signature.encode()
+    content = io.BytesIO()
+    image.save(content, format, **cast(dict[str, Any], signed), **options)
+    return content.getvalue()
+
+
 def save_picture(image: Image.Image, path: Path, **options: Any) -> None:
     """Write atomically, in the format of the file's extension."""
-    content = io.BytesIO()
-    image.save(content, picture_format(path), **options)
-    write_file(path, content.getvalue())
+    write_file(path, encoded(image, picture_format(path), **options))

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from facebench.alignment.eyes import Original
 from facebench.errors import InputError
-from facebench.files import write_file
+from facebench.files import atomically, write_file
 from facebench.tables import Table
 
 MANIFEST, CLICKS = "manifest.csv", "eyes.csv"
@@ -52,7 +52,8 @@ class CropFolder:
             file.unlink(missing_ok=True)
         write_file(self.manifest, text.getvalue())
         for name, (_, content) in zip(names, crops, strict=True):
-            write_file(self.path / name, content)
+            with atomically(self.path / name) as stream:  # The folder holds only crops.
+                stream.write(content)
         return len(stale)
 
     def _earlier_crops(self) -> set[Path]:

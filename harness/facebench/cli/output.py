@@ -95,7 +95,7 @@ class Output:
             say(f"Wrote {path}")
             if message := notice(viewed, exporter, path):
                 say(message, "yellow")
-        if not results.succeeded:
+        if not shown.succeeded:
             raise typer.Exit(1)
 
     def _viewed(self, results: Results[Any], own: Mapping[str, Any]) -> Results[Any]:

@@ -50,11 +50,15 @@ def key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, st
     return tuple((mark, meaning) for mark, meaning in meanings.items() if mark in used)
 
 
-def cautions(entries: Sequence[Entry], methods: Sequence[str], too_few: bool) -> list[str]:
+def cautions(
+    entries: Sequence[Entry], methods: Sequence[str], too_few: bool, tied: bool
+) -> list[str]:
     metrics = dict.fromkeys(entry.metric for entry in entries)
     notes = list(dict.fromkeys(line for metric in metrics for line in metric.note.splitlines()))
     if too_few:
         notes.append("There are too few people for a test to tell these methods apart.")
+    elif len(methods) > 8 and tied:
+        notes.append("Among so many, the test is cautious. For one pair, use `facebench compare`.")
     steps = {entry.labels.get("preprocess", "") for entry in entries}
     if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
         notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.errors import unknown
+from facebench.replacing import SIGNATURE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +28,8 @@ _STYLE = {
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "legend.fontsize": 9,
 }
-_UNDATED: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
+_UNDATED: dict[str, dict[str, str | None]] = {
+    "png": {"Software": SIGNATURE},
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }

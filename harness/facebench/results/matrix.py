@@ -17,7 +17,7 @@ from facebench.results.entries import (
     with_intervals,
 )
 from facebench.results.layout import Column, Figure, Row, Table
-from facebench.results.marks import marks
+from facebench.results.marks import TIED, marks
 from facebench.results.view import View
 
 _MOST_COLUMNS_WITH_INTERVALS = 4
@@ -77,7 +77,7 @@ def _table(entries: Sequence[Entry], view: View) -> Table:
         caption=captions.caption(entries, details),
         key=captions.key(set(marked.values()), down, across),
         notes=(
-            *captions.cautions(entries, values[method], too_few),
+            *captions.cautions(entries, values[method], too_few, TIED in marked.values()),
             *captions.problems(entries, method),
         ),
     )

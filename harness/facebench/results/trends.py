@@ -37,6 +37,8 @@ def trends(entries: Sequence[Entry], pooled: Sequence[Entry], view: View) -> dic
 def chart_title(headings: Sequence[tuple[str, ...]], view: View) -> str:
     """The view's caption, or what the headings have in common."""
     shared = common_heading(heading[:2] for heading in headings)
+    if groups := view.chosen().get("group"):
+        shared = [*shared, f"Showing only group {', '.join(groups)}"]
     return "\n".join(shared) if view.caption is None else view.caption
 
 

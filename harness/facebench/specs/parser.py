@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -96,7 +97,15 @@ def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
     steps, rest = [], item.strip()
     while rest:
         name = re.split("[:/]", rest, maxsplit=1)[0]
-        entry = registry.find(kind, name)
+        try:
+            entry = registry.find(kind, name)
+        except InputError as error:
+            if kind == "dataset" and os.path.exists(item):  # noqa: PTH110 (never raises)
+                reader = "mat" if item.lower().endswith((".mat", ".npz")) else "folder"
+                raise InputError(
+                    f"{item} is a path, not a name. Write {reader}:path={item}."
+                ) from error
+            raise
         plugin = entry.load()
         typed, rest = _read_settings(name, rest[len(name) :], _declared(name, plugin))
         steps.append(_expand(entry, plugin, typed))

@@ -33,6 +33,8 @@ DEFAULT_RECOGNIZER = "lbph"
 DEFAULT_FALSE_ACCEPTS = 0.05
 _LONGEST_DEFAULT_SIDE = 128
 _SIZES_SAMPLED = 25
+_MOST_STRETCH = 1.5
+_CROP_FIRST = "If they are whole photographs, first cut the faces out: facebench find --crop."
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +116,10 @@ def enroll(
         new, notes = _admitted(new.used(trained=learns_from_gallery, enrolled=True), parts)
         parts.append(new)
         notes += data.census.notes
+        if parts[:-1] and learn_from is None:
+            _check_shaped_alike(height / width, parts[0], path)
+        elif width > height:
+            notes.append(f"These pictures are wider than tall, unlike a face. {_CROP_FIRST}")
     crops = Crops.joined(parts).distinct()
     if not crops.enrolled.any() or not crops.trained.any():
         raise InputError(f"That would leave nobody in {path}, so nothing was written.")
@@ -152,6 +158,15 @@ def _newcomers(
         return faces_in(paths, name_from)
     faces = faces_in(paths, "folder")
     return replace(faces, subjects=[name.strip()] * len(faces.images))
+
+
+def _check_shaped_alike(aspect: float, present: Crops, path: Path) -> None:
+    """One whole photograph among crops would drag the threshold down for everyone."""
+    if (
+        len(present.aspects)
+        and not 1 / _MOST_STRETCH < aspect / np.median(present.aspects) < _MOST_STRETCH
+    ):
+        raise InputError(f"These pictures are not shaped like the crops in {path}. {_CROP_FIRST}")
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

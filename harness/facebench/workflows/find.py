@@ -22,8 +22,9 @@ from facebench.contracts.parameters import Size
 from facebench.engine.detection import destinations as places
 from facebench.engine.detection.search import Reach, Search, fit, load_crops
 from facebench.errors import InputError, PluginError
-from facebench.images import read_image, resize
+from facebench.images import fingerprint, read_image, resize
 from facebench.registry import Registry
+from facebench.replacing import SIGNATURE
 from facebench.results.detection.drawing import Mark, heated, marked
 from facebench.results.detection.findings import Finding, Findings
 from facebench.sheets import displayable, save_picture
@@ -104,7 +105,11 @@ def find(
         else:
             written = []
             for path, picture in job.pictures(photo, finding, *own):
-                save_picture(picture, path, quality=95)
+                signature = SIGNATURE
+                if crop and path not in outputs and any(path in run for run in own[0]):
+                    # Another batch may have a photo of the same name, whose crop must survive.
+                    signature = f"[facebench crop {fingerprint(photo).partition(':')[2]}]"
+                save_picture(picture, path, signature=signature, quality=95)
                 written.append(path)
             findings.append(replace(finding, written=written))
         if progress:

@@ -1,6 +1,5 @@
 """The mistakes as one picture."""
 
-import io
 import textwrap
 from collections.abc import Iterator
 from itertools import islice
@@ -11,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from facebench import InputError, Results
 from facebench.results.exhibits import Exhibit
-from facebench.sheets import Tile, font, sheet
+from facebench.sheets import Tile, encoded, font, sheet
 
 MOST_EXHIBITS = 300
 _FRAMES = {True: "#0072b2", False: "#d55e00", None: None}
@@ -44,10 +43,10 @@ def lineup(results: Results[Any], format: str) -> bytes:
         [tile for group in groups[start : start + across] for tile in group]
         for start in range(0, len(groups), across)
     ]
-    file = io.BytesIO()
-    undated = {"creationDate": None, "modDate": None, "quality": 95} if format == "pdf" else {}
-    sheet(rows, title, height).save(file, format, **undated)
-    return file.getvalue()
+    undated: dict[str, Any] = (
+        {"creationDate": None, "modDate": None, "quality": 95} if format == "pdf" else {}
+    )
+    return encoded(sheet(rows, title, height), format, **undated)
 
 
 def _each_probe_once(exhibits: Iterator[Exhibit]) -> Iterator[Exhibit]:

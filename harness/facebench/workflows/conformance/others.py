@@ -83,7 +83,7 @@ def check_detector(spec: Spec) -> None:
 
 
 def check_exporter(spec: Spec) -> None:
-    recognizers = ["euclidean", "eigen:components=3,99"]
+    recognizers = ["euclidean", "eigen:components=99"]  # One finishes, and one is skipped.
     results = run(recognizers, sample(), test="2,3", keep_scores=True, cache=False)
     before = results.rows()
     content = render(results, spec)
