@@ -89,3 +89,10 @@ def test_what_a_plugin_prints_goes_to_stderr(write_plugin, jobs):
 def test_debug_shows_the_traceback(write_plugin):
     path = write_plugin("class Bad(facebench.Embedder):\n  def embed(self, images): 1 / 0")
     assert "def embed(self, images): 1 / 0" in spawn(f"{SMALL} -r bad --debug --plugin", path).err
+
+
+def test_a_table_that_leaves_a_failed_cell_out_says_why(cli, write_plugin):
+    path = write_plugin("class Bad(facebench.Embedder):\n  def embed(self, images): 1 / 0")
+    done = cli("compare -d dome:people=3 -r eigen -r fisher -r bad --plugin", path)
+    assert done.status == 1
+    assert "bad failed in enroll" in done.err

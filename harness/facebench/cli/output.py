@@ -74,6 +74,9 @@ class Output:
         shown = self._viewed(results, {})
         if self._printed is None:
             show(shown)
+            if shown.view.table not in (None, "", "matrix"):  # Only the matrix lists failures.
+                for reason in dict.fromkeys(c.reason for c in shown.cells if c.status == "failed"):
+                    say(f"Failed: {reason}")
         else:
             content = render(shown, self._printed)
             sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
