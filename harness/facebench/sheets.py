@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,12 +106,17 @@ def encoded(image: Image.Image, format: str, signature: str = SIGNATURE, **optio
     """A picture's file. The signature in its metadata lets a rerun replace it."""
     text = PngInfo()
     text.add_text("Software", signature)
-    fields = {"JPEG": "comment", "GIF": "comment", "TGA": "id_section", "WEBP": "xmp"}
-    signed = {"PNG": {"pnginfo": text}, "TIFF": {"software": signature}}.get(format.upper(), {})
-    if field := fields.get(format.upper()):
-        options[field] = signature.encode()
+    tag = signature.encode()
+    metadata: dict[str, dict[str, Any]] = {
+        "GIF": {"comment": tag},
+        "JPEG": {"comment": tag},
+        "PNG": {"pnginfo": text},
+        "TGA": {"id_section": tag},
+        "TIFF": {"software": signature},
+        "WEBP": {"xmp": tag},
+    }
     content = io.BytesIO()
-    image.save(content, format, **cast(dict[str, Any], signed), **options)
+    image.save(content, format, **options, **metadata.get(format.upper(), {}))
     return content.getvalue()
 
 
