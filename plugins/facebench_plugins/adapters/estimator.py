@@ -2,14 +2,22 @@
 
 import ast
 import pkgutil
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from facebench import Array, Embedder, Gallery, InputError, Recognizer, parameter
+from facebench import Array, Embedder, Gallery, InputError, Recognizer, Skip, parameter
 from facebench.extras import require
 from facebench.linalg import flatten
+
+_FARTHEST = 1e30  # for a score that is not finite
+_LEAD = 1e-6  # relative: wider than what counts as a tie, and than float32 rounding
+_DELEGATES = ("final_estimator_", "best_estimator_", "estimators_", "estimator_")
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,29 @@ class Sklearn(Recognizer):
         """Lets `facebench.run` take an estimator as it is."""
         return hasattr(given, "get_params") and hasattr(given, "fit")
 
+    @property
+    def cached(self) -> bool:
+        """Whether all that runs is scikit-learn's own code, and the spec's text tells it whole."""
+        if type(self) is not Sklearn or not isinstance(self.estimator, str):
+            return False
+        names = self.estimator, type(self._unfitted()).__module__
+        return all(name.startswith("sklearn.") for name in names) and not any(
+            key.endswith("memory") or re.search(r"""['"].*[./\\:].*['"]""", repr(value))
+            for key, value in _parsed(self.settings or "").items()
+        )
+
     def fit(self, images: Array, labels: Array) -> "Fitted":
+        from sklearn.base import is_classifier
         from sklearn.pipeline import Pipeline
 
         whole = self._unfitted()
-        transformer, classifier = whole, None
-        if _scoring_method(whole):
-            chained = isinstance(whole, Pipeline) and len(whole) > 1
-            transformer, classifier = (whole[:-1], whole[-1]) if chained else (None, whole)
-        if transformer is not None:
-            transformer.fit(_rows(images), labels)
-        return Fitted(transformer, classifier)
+        if not is_classifier(whole):
+            return Fitted(whole.fit(_rows(images), labels), None)
+        if not isinstance(whole, Pipeline) or len(whole) == 1:
+            return Fitted(None, whole)
+        transformer = whole[:-1]
+        features = transformer.fit_transform(_rows(images), labels)
+        return Fitted(transformer, whole[-1], (images, features))
 
     def _unfitted(self) -> Any:
         base = require("sklearn.base", "sklearn", "The sklearn recognizer")
@@ -66,8 +86,10 @@ class Sklearn(Recognizer):
 
 
 class Fitted(Embedder):
-    def __init__(self, transformer: Any, classifier: Any) -> None:
-        self._transformer, self._classifier = transformer, classifier
+    def __init__(
+        self, transformer: Any, classifier: Any, trained: tuple[Array, Any] | None = None
+    ) -> None:
+        self._transformer, self._classifier, self._trained = transformer, classifier, trained
 
     def embed(self, images: Array) -> Array:
         rows = _rows(images)
@@ -78,29 +100,82 @@ class Fitted(Embedder):
 
         if self._classifier is None:
             return super().enroll(images, labels)
-        return Classified(self, clone(self._classifier).fit(self.embed(images), labels))
+        if not labels.any():
+            raise Skip("a classifier needs two people in the gallery, and this has one")
+        # A pipeline's classifier learns from fit_transform, which can differ from transform.
+        if self._trained and np.array_equal(images, self._trained[0]):
+            features = deepcopy(self._trained[1])
+        else:
+            features = self.embed(images)
+        example = deepcopy(features[:1])
+        classifier = clone(self._classifier).fit(features, labels)
+        return Classified(self, classifier, _scoring(classifier, example))
 
 
 @dataclass(frozen=True)
 class Classified:
+    """The first answer is `predict`, which need not be the best score. Scores order the rest."""
+
     features: Embedder
     classifier: Any
+    score: Callable[[Any], Array] | None
 
     def distances(self, probes: Array) -> Array:
-        method = _scoring_method(self.classifier)
-        scores = getattr(self.classifier, method)(self.features.embed(probes))
-        if method == "predict":
-            return (scores[:, None] != self.classifier.classes_).astype(float)
-        # With two people, decision_function gives only the second one's score.
-        return np.column_stack([scores, -scores]) if scores.ndim == 1 else -scores
+        features = self.features.embed(probes)
+        # Copied, since a step with copy=False changes what it is given.
+        answers = np.ravel(self.classifier.predict(deepcopy(features)))
+        answered = answers[:, None] == self.classifier.classes_
+        if self.score is None:
+            return (~answered).astype(float)
+        distances = -np.asarray(self.score(features), np.float64).reshape(len(probes), -1)
+        if distances.shape[1] == 1:  # Of two people, only the second has a score.
+            distances = np.hstack([-distances, distances])
+        distances = np.nan_to_num(distances, nan=_FARTHEST).clip(-_FARTHEST, _FARTHEST)
+        rival = np.where(answered, np.inf, distances).min(axis=1, keepdims=True)
+        ahead = rival - np.maximum(_LEAD * np.abs(rival), 1 / _FARTHEST)
+        return np.where(answered, np.minimum(distances, ahead), distances)
 
 
-def _scoring_method(estimator: Any) -> str:
-    """The most informative method of a classifier, or "" for any other estimator."""
-    from sklearn.base import is_classifier
+def _scoring(classifier: Any, example: Any) -> Callable[[Any], Array] | None:
+    """The most informative method that works. The gallery decides, so that no probe does."""
+    scorer = _with_a_score_a_person(classifier)
+    for name in ("decision_function", "predict_proba"):
+        if method := getattr(scorer, name, None):
+            try:
+                method(deepcopy(example))
+            except (ValueError, IndexError) as error:  # as NearestCentroid's, on one image each
+                cause = str(error).partition("\n")[0]
+                warnings.warn(
+                    f"{type(classifier).__name__}.{name} fails on this gallery, so ranks and "
+                    f"verification go without its scores: {cause}",
+                    stacklevel=1,
+                )
+            else:
+                return method
+    return None
 
-    methods = ("decision_function", "predict_proba", "predict")
-    return next(m for m in methods if hasattr(estimator, m)) if is_classifier(estimator) else ""
+
+def _with_a_score_a_person(classifier: Any) -> Any:
+    """A one-vs-one SVM scores pairs of people. With three, the shape would not show it."""
+    if not any(True for _ in _one_vs_one(classifier)):
+        return classifier
+    scorer = deepcopy(classifier)
+    for machine in _one_vs_one(scorer):
+        machine.decision_function_shape = "ovr"
+    return scorer
+
+
+def _one_vs_one(fitted: Any) -> Iterator[Any]:
+    """Those one-vs-one SVMs whose decision function a classifier passes on as its own."""
+    from sklearn.pipeline import Pipeline
+
+    if getattr(fitted, "decision_function_shape", None) == "ovo":
+        yield fitted
+    elif isinstance(fitted, Pipeline | list):
+        for part in fitted if isinstance(fitted, list) else [fitted[-1]]:
+            yield from _one_vs_one(part)
+    elif names := [name for name in _DELEGATES if hasattr(fitted, name)]:
+        yield from _one_vs_one(getattr(fitted, names[0]))
 
 
 def _rows(images: Array) -> Array:

@@ -1,7 +1,6 @@
 """ONNX networks as recognizers."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from facebench import Array, Embedder, InputError, parameter
 from facebench.extras import require
 from facebench.images import resize, to_colour, to_grey
 from facebench.linalg import blocks, flatten
+from facebench_plugins.adapters.graph import RAW, Graph, check_present, read_graph
 
 _BATCH = 32
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
@@ -20,19 +20,21 @@ _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uin
 
 @dataclass(frozen=True)
 class Onnx(Embedder):
-    """Embed with your own ONNX model. The defaults suit InsightFace's ArcFace."""
+    """Embed with your own ONNX model. The defaults suit InsightFace's models."""
 
     path: Path = parameter(help="the model, whose input gives the size and the layout")
     channels: Literal["rgb", "bgr"] = parameter("rgb", "the order that it was trained on")
-    mean: tuple[float, ...] = parameter((127.5,), "taken from 0..255 pixels: one, or one a channel")
-    std: tuple[float, ...] = parameter((127.5,), "then divides them", low=1e-6)
+    mean: tuple[float, ...] | None = parameter(
+        None, "taken from 0..255 pixels: one, or one a channel; by default, as the graph implies"
+    )
+    std: tuple[float, ...] | None = parameter(None, "then divides them", low=1e-6)
     metric: Literal["cosine", "l2"] = parameter("cosine", "between embeddings")
 
     colour = True
 
     def __post_init__(self) -> None:
-        depth = self._network().depth
-        if {np.size(self.mean), np.size(self.std)} - {1, depth}:
+        depth = (network := self._network()).depth
+        if {each.size for each in self._scaling(network)} - {1, depth}:
             raise InputError(f"mean and std need one value, or one for each of {depth} channels")
 
     def embed(self, images: Array) -> Array:
@@ -42,7 +44,18 @@ class Onnx(Embedder):
 
     def extra_files(self) -> list[Path]:
         """For the cache: weights that are stored beside the model, which then names them."""
-        return list(_weight_files(Path(self.path).resolve(), _stamp(Path(self.path))))
+        return list(self._graph().weight_files)
+
+    def _scaling(self, network: "Network") -> tuple[Array, Array]:
+        mean, std = (RAW if network.type is np.uint8 else self._graph().wanted) or (None, None)
+        given = mean if self.mean is None else self.mean, std if self.std is None else self.std
+        if any(each is None for each in given):
+            raise InputError(
+                f"{self.path} may normalise its own input, and its graph does not show which "
+                "pixels it wants. Give both mean and std: mean=0,std=1 for 0 to 255, "
+                "mean=0,std=255 for 0 to 1, or mean=127.5,std=127.5 for -1 to 1"
+            )
+        return np.array(given[0], np.float32), np.array(given[1], np.float32)
 
     def _input(self, images: Array, network: "Network") -> Array:
         size = network.size or images.shape[2:0:-1]
@@ -52,13 +65,20 @@ class Onnx(Embedder):
             batch = np.stack([resize(to_colour(image), size) for image in images])
         if self.channels == "bgr":
             batch = batch[..., ::-1]
-        return (255 * batch - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        mean, std = self._scaling(network)
+        return (255 * batch - mean) / std
 
-    def _network(self) -> "Network":
+    def _graph(self) -> Graph:
         path = Path(self.path)
         if not path.is_file():
             raise InputError(f"there is no file {path}")
-        return _opened(path.resolve(), tuple(map(_stamp, [path, *self.extra_files()])))
+        graph = _read(path.resolve(), _stamp(path))
+        check_present(path, graph.weight_files)
+        return graph
+
+    def _network(self) -> "Network":
+        files = [*self.extra_files(), Path(self.path)]
+        return _opened(files[-1].resolve(), tuple(map(_stamp, files)))
 
 
 class Network:
@@ -76,12 +96,12 @@ class Network:
             raise InputError(f"{path} is not a usable ONNX model: {error}") from error
         inputs = self._session.get_inputs()
         shape: list[Any] = [n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape]
-        self._name, self._type = inputs[0].name, _TYPES.get(inputs[0].type[len("tensor(") : -1])
+        self._name, self.type = inputs[0].name, _TYPES.get(inputs[0].type[len("tensor(") : -1])
         if (
             len(inputs) != 1
             or len(shape) != 4
             or not {shape[1], shape[3]} & {1, 3}
-            or not self._type
+            or not self.type
         ):
             found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
             raise InputError(f"{path} must take one batch of grey or colour images, not {found}")
@@ -93,7 +113,7 @@ class Network:
 
     def run(self, batch: Array) -> Array:
         count = len(batch)
-        if self._type is np.uint8:
+        if self.type is np.uint8:
             if batch.min() < 0 or batch.max() > 255.5:
                 raise ValueError("the model takes 8-bit pixels, so write mean=0,std=1")
             batch = np.rint(batch)
@@ -101,7 +121,7 @@ class Network:
             batch = np.resize(batch, (self.batch, *batch.shape[1:]))
         if self._channels_first:
             batch = batch.transpose(0, 3, 1, 2)
-        output = self._session.run(None, {self._name: np.ascontiguousarray(batch, self._type)})[0]
+        output = self._session.run(None, {self._name: np.ascontiguousarray(batch, self.type)})[0]
         return flatten(output)[:count]
 
 
@@ -117,9 +137,5 @@ def _opened(path: Path, stamps: object) -> Network:
 
 
 @lru_cache(maxsize=8)
-def _weight_files(path: Path, stamp: object) -> tuple[Path, ...]:
-    # In the model's protobuf, such a file is the entry {key: "location", value: its name}.
-    content, names = path.read_bytes(), set()
-    for found in re.finditer(rb"\x0a\x08location\x12([\x01-\x7f])", content):
-        names.add(os.fsdecode(content[found.end() : found.end() + found[1][0]]))
-    return tuple(path.parent / name for name in sorted(names) if (path.parent / name).is_file())
+def _read(path: Path, stamp: object) -> Graph:
+    return read_graph(path)
