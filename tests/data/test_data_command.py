@@ -1,9 +1,13 @@
 import hashlib
+import os
 import shutil
 import threading
+import time
+from email.utils import formatdate
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,9 +32,34 @@ def archive(write_set, tmp_path):
 
 
 @pytest.fixture
-def server(archive, monkeypatch):
+def mishaps():
+    """What the server does to the next requests: (status, headers, body), or None to hang up."""
+    return []
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr("facebench.workflows.installing.time", SimpleNamespace(sleep=taken.append))
+    return taken
+
+
+@pytest.fixture
+def server(archive, mishaps, pauses, monkeypatch):
     """The address of a loopback server, at which `course` is published for the test."""
-    handler = partial(SimpleHTTPRequestHandler, directory=archive.parent)
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not mishaps:
+                super().do_GET()
+            elif reply := mishaps.pop(0):
+                self.send_response(reply[0])
+                for header in reply[1].items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(reply[2])
+
+    handler = partial(Handler, directory=archive.parent)
     with HTTPServer(("127.0.0.1", 0), handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{http.server_port}"
@@ -56,12 +85,90 @@ def test_fetch_shows_the_terms_and_installs(cli, home, server):
 
 
 @pytest.mark.parametrize(("file", "message"), [("gone.zip", "404"), ("", "SHA-256 is not")])
-def test_a_failed_fetch_loses_nothing(cli, home, server, archive, file, message):
+def test_a_failed_fetch_loses_nothing(cli, home, server, archive, pauses, file, message):
     assert cli("data add course", archive).status == 0
     before = set(home.rglob("*"))
     done = cli(f"data fetch course --replace --url {server}/{file}")
     assert (done.status, message in done.err) == (2, True)
     assert set(home.rglob("*")) == before
+    assert not pauses
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [
+        ([(200, {"Content-Length": "999"}, b"PK")], [1]),
+        ([(200, {"Transfer-Encoding": "chunked"}, b"2\r\nPK\r\n")], [1]),
+        ([(200, {}, b"PK")], [1]),
+        ([None, (500, {}, b""), (503, {"Retry-After": "soon"}, b"")], [1, 2, 4]),
+        ([(429, {"Retry-After": "7"}, b""), None], [7, 2]),
+    ],
+)
+def test_fetch_tries_again(cli, home, server, mishaps, pauses, replies, expected):
+    mishaps += replies
+    assert cli("data fetch course").status == 0
+    assert pauses == expected
+    assert len(list(home.rglob("*.png"))) == 6
+
+
+def test_fetch_waits_until_a_date(cli, home, server, mishaps, pauses):
+    mishaps.append((429, {"Retry-After": formatdate(time.time() + 50, usegmt=True)}, b""))
+    assert cli("data fetch course").status == 0
+    assert pauses == [pytest.approx(45, abs=5)]
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected", "message"),
+    [
+        ([(503, {}, b"")] * 4, [1, 2, 4], "503"),
+        ([(429, {"Retry-After": "3600"}, b"")], [], "3,600"),
+        ([(403, {}, b"")], [], "403"),
+    ],
+)
+def test_fetch_gives_up(cli, home, server, mishaps, pauses, replies, expected, message):
+    mishaps += replies
+    done = cli("data fetch course")
+    assert (done.status, message in done.err, pauses) == (2, True, expected)
+    assert not list(home.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        ("home/course", 0),
+        ("to-home", 0),
+        ("home/course/faces.zip", 2),
+        ("home/course/inner", 2),
+        ("to-home/inner", 2),
+        ("to-inner", 2),
+        ("home/course/to-outer", 2),
+        ("farm", 2),
+        ("home", 2),
+        ("outer", 0),
+    ],
+)
+@pytest.mark.parametrize("linked", [False, True])
+def test_add_never_deletes_its_source(cli, home, archive, tmp_path, source, status, linked):
+    installed = home / "course"
+    real = tmp_path / "mine" if linked else installed
+    for folder in (real / "inner", tmp_path / "outer"):
+        shutil.unpack_archive(archive, folder)
+    if linked:
+        home.mkdir()
+        installed.symlink_to(real)
+    (real / ".notes").write_text("mine")
+    (tmp_path / "to-home").symlink_to(installed)
+    (tmp_path / "to-inner").symlink_to(real / "inner")
+    shutil.copytree(real / "inner", tmp_path / "farm", copy_function=os.symlink)
+    if source.endswith("zip"):
+        shutil.copy(archive, real)
+    if source.endswith("to-outer"):
+        (real / "to-outer").symlink_to(tmp_path / "outer")
+    before = set(real.rglob("*"))
+    done = cli("data add course --replace", tmp_path / source)
+    assert (done.status, "would delete" in " ".join(done.err.split())) == (status, bool(status))
+    assert (tmp_path / source).exists()
+    assert (set(real.rglob("*")) == before) == (linked or source != "outer")
 
 
 def test_list_and_missing_sets_say_what_to_do(cli, home, archive):

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,9 @@ from facebench.workflows.catalogue import catalogue
 from facebench.workflows.survey import survey
 
 Progress = Callable[[int, int], None]
+
+_PAUSES = (1, 2, 4)  # seconds before each further try of a download
+_LONGEST_PAUSE = 60
 
 
 class Stock(NamedTuple):
@@ -51,10 +55,30 @@ def _installable(kind: type) -> bool:
 
 def add_data(name: str, path: Path, *, overwrite: bool = False, plugin: Any = None) -> Path:
     """Check a copy of a named dataset, and install it. The copy itself is left as it is."""
-    spec = _named(name, plugin)
+    spec, path = _named(name, plugin), Path(path)
+    home = data_folder() / spec.name
+    if overwrite and home.exists() and path.exists():
+        if path.samefile(home):
+            _check(spec, path)
+            return home
+        _spare_source(path, home)
     with _staging(spec.name, overwrite) as (_, folder):
-        _unpack(spec, Path(path), folder)
-    return data_folder() / spec.name
+        _unpack(spec, path, folder)
+    return home
+
+
+def _spare_source(path: Path, home: Path) -> None:
+    """Refuse a source of which any part lies in the installed folder, or is a link into it."""
+    parts = [path, *(path / name for name in (open_source(path).names if path.is_dir() else ()))]
+    folders = {folder for part in parts for folder in part.resolve().parents}
+    # A link that is itself inside would go too, wherever it leads.
+    for link in filter(Path.is_symlink, [path.absolute(), *path.absolute().parents]):
+        folders.update([link.parent.resolve(), *link.parent.resolve().parents])
+    if any(folder.exists() and folder.samefile(home) for folder in folders):
+        raise InputError(
+            f"{path} has files in {home}, which --replace would delete. "
+            "Copy them to another folder, and add that copy."
+        )
 
 
 def origin_of(name: str, *, plugin: Any = None) -> Origin:
@@ -123,9 +147,13 @@ def _staging(name: str, overwrite: bool) -> Iterator[tuple[Path, Path]]:
         ) from error
 
 
-def _unpack(spec: Spec, path: Path, folder: Path) -> None:
+def _check(spec: Spec, path: Path) -> None:
     if problems := survey(replace(spec, plugin=replace(spec.plugin, path=path))).problems:
         raise InputError(problems[0])
+
+
+def _unpack(spec: Spec, path: Path, folder: Path) -> None:
+    _check(spec, path)
     if path.suffix.lower() in MATRIX_SUFFIXES:
         shutil.copyfile(path, folder / path.name)
         return
@@ -142,19 +170,51 @@ def _download(url: str, sha256: str, folder: Path, name: str, progress: Progress
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    downloader = pooch.HTTPDownloader(progressbar=_Meter(url, progress), chunk_size=1 << 16)
     by_hand = f"If you can get the archive elsewhere, run `facebench data add {name} ARCHIVE`."
+    pauses = iter(_PAUSES)
+    while True:
+        meter = _Meter(url, progress)
+        fetch = pooch.HTTPDownloader(meter, chunk_size=1 << 16, hooks={"response": meter.begin})
+        try:
+            return Path(pooch.retrieve(url, f"sha256:{sha256}", "download", folder, None, fetch))
+        except InputError:
+            raise
+        except (OSError, ValueError) as error:
+            fault = (
+                f"Cannot download {url}: {error}."
+                if isinstance(error, OSError)
+                else f"What {url} sent is not the published archive of {name}: its SHA-256 is "
+                f"not {sha256}. Nothing was installed."
+            )
+            if not _may_pass(error, meter.headers) or (pause := next(pauses, None)) is None:
+                raise InputError(f"{fault} {by_hand}") from error
+            if (asked := _retry_after(meter.headers)) > _LONGEST_PAUSE:
+                raise InputError(
+                    f"{fault} The server asks you to try again in {asked:,.0f} seconds. {by_hand}"
+                ) from error
+            time.sleep(max(pause, asked))
+
+
+def _may_pass(error: Exception, headers: Mapping[str, str]) -> bool:
+    """Whether another try could succeed. Pooch's own retries would repeat a 404 too."""
+    from requests import exceptions
+
+    if isinstance(error, exceptions.HTTPError) and error.response is not None:
+        return error.response.status_code in (408, 429) or error.response.status_code >= 500
+    if isinstance(error, OSError):
+        cuts = exceptions.ConnectionError, exceptions.ChunkedEncodingError, exceptions.Timeout
+        return isinstance(error, cuts)
+    # Where nothing marks the end of the file, only a wrong hash shows that it was cut.
+    return "content-length" not in headers and "transfer-encoding" not in headers
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    from urllib3 import Retry, exceptions
+
     try:
-        return Path(pooch.retrieve(url, f"sha256:{sha256}", "download", folder, None, downloader))
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot download {url}: {error}. {by_hand}") from error
-    except ValueError as error:
-        raise InputError(
-            f"What {url} sent is not the published archive of {name}: its SHA-256 is not "
-            f"{sha256}. Nothing was installed. {by_hand}"
-        ) from error
+        return Retry().parse_retry_after(headers.get("retry-after", "0"))
+    except exceptions.InvalidHeader:
+        return 0
 
 
 class _Meter:
@@ -163,6 +223,10 @@ class _Meter:
     def __init__(self, url: str, progress: Progress | None) -> None:
         self._url, self._progress = url, progress
         self.total = self._done = 0
+        self.headers: Mapping[str, str] = {}
+
+    def begin(self, response: Any, **options: Any) -> None:
+        self.headers = response.headers
 
     def update(self, size: int) -> None:
         self._done += size
