@@ -110,6 +110,31 @@ def test_a_morph_is_a_line_through_both_reconstructions(options, tmp_path):
     assert np.abs(frames[1][10:266:8, 10:234:8] - 255 * a.clip(0, 1)).max() <= 1
 
 
+def test_a_morph_ends_on_faces_that_were_not_trained_on(options, pca, dome, tmp_path):
+    faces = dome([8, 9], [0])[0]
+    enroll(tmp_path / "s.npz", dataset=options["dataset"], recognizer="fisher")
+    for source in (options, {"space": tmp_path / "s.npz"}):
+        made = morph(*faces, steps=3, **source)
+        assert np.allclose(255 * made.pictures, [faces[0], faces.mean(0), faces[1]], atol=1e-3)
+    asked = morph(*faces, steps=2, recognizer="eigen:components=23", **options)
+    expected = pca.inverse_transform(pca.transform(rows_of(faces)) * (np.arange(24) < 23))
+    assert np.allclose(asked.pictures.reshape(2, -1), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "line", ["morph a.png a.png", "morph p01 a.png -k 5 --train 2", "reconstruct p01 a.png"]
+)
+def test_a_picture_is_not_drawn_with_the_default_dataset(cli, dome, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(face := dome([0], [0])[0][0]).save("a.png")
+    done = cli(f"{line} -o out.png")
+    assert (done.status, "a.png" in done.err, "--space" in done.err) == (2, True, True)
+    assert not (tmp_path / "out.png").exists()
+    assert cli(f"{line} -o out.png -d dome:people=2").status == 0
+    with pytest.raises(facebench.InputError, match="An array would"):
+        reconstruct(face)
+
+
 def test_a_saved_space_can_be_looked_at(options, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     enroll("s.npz", dataset=options["dataset"], recognizer="fisher")

@@ -28,6 +28,7 @@ def morph(
     """`steps` evenly spaced pictures, which start and end `beyond` (a share) past the two faces.
 
     A face is an array, a file, the name of an image of the dataset, or a person's name.
+    The ends are the faces themselves, or with `components` or `recognizer`, their reconstructions.
     """
     if not 2 <= steps <= MOST_PICTURES:
         raise InputError(f"--steps must be from 2 to {MOST_PICTURES:,}, not {steps}.")
@@ -36,7 +37,13 @@ def morph(
     shown = exhibit(EVERY_EIGENFACE, recognizer, dataset, train, size, preprocess, space, plugin)
     names, pictures = zip(*map(shown.face, (first, last)), strict=True)
     codec = Codec(shown.space, pictures)
-    start, end = codec.features(codec.components if components is None else components)
+    ends = codec.features(codec.components if components is None else components)
     shares = np.linspace(-beyond, 1 + beyond, steps)
-    made = codec.pictures(start + shares[:, None] * (end - start))
-    return Morph(f"{shown.title}, k = {len(start)}", names, codec.faces, shares, made)
+    weights = np.column_stack([1 - shares, shares])
+    made = codec.pictures(weights @ ends)
+    title = f"{shown.title}, k = {ends.shape[1]}"
+    if components is None and recognizer is None:
+        # The space holds only part of a face that it was not trained on. The rest fades across.
+        made = made + np.tensordot(weights, codec.faces - codec.pictures(ends), 1)
+        title = f"{shown.title}, whole faces"
+    return Morph(title, names, codec.faces, shares, made)

@@ -104,6 +104,7 @@ class Exhibit:
 
     space: FaceSpace
     source: str
+    chosen: bool = True  # by the user, and not for want of -d and --space
 
     @property
     def title(self) -> str:
@@ -111,10 +112,8 @@ class Exhibit:
 
     def face(self, given: str | Path | Array) -> tuple[str, Array]:
         """An array, a file, an image of the dataset by name, or a person's first image."""
-        if isinstance(given, np.ndarray):
-            return "array", stored_form(given, "the face")
-        if Path(given).is_file():
-            return Path(given).name, read_image(Path(given))
+        if isinstance(given, np.ndarray) or Path(given).is_file():
+            return self._own_picture(given)
         text, crops = str(given).replace("\\", "/"), self.space.crops
         names, subjects = crops.names.tolist(), crops.subjects.tolist()
         for known in (names, subjects, [name.rpartition(".")[0] for name in names]):
@@ -122,6 +121,17 @@ class Exhibit:
                 return names[known.index(text)], crops.pixels[known.index(text)]
         error = unknown("face", text, [*dict.fromkeys(subjects), *names])
         raise InputError(f"There is no file {given}, and no such image or person. {error}")
+
+    def _own_picture(self, given: str | Path | Array) -> tuple[str, Array]:
+        if not self.chosen:
+            raise InputError(
+                f"{'An array' if isinstance(given, np.ndarray) else given} would be drawn with "
+                "the synthetic faces of the default dataset, and look like a stranger. Name faces "
+                "that are cropped like it, with -d deck, -d folder:path=PATH or --space FILE."
+            )
+        if isinstance(given, np.ndarray):
+            return "array", stored_form(given, "the face")
+        return Path(given).name, read_image(Path(given))
 
     def trained_on(self, picture: Array) -> bool:
         space, crop = self.space, self.space.as_crop(picture)
@@ -151,4 +161,5 @@ def exhibit(
     (data,) = load(one_dataset(registry, dataset), parse_size(size), [method.colour])
     chosen, words = chosen_images(registry, data, train)
     faces = replace(Crops.of(data), trained=chosen, enrolled=chosen)
-    return Exhibit(FaceSpace(method, faces), f"{data.census.title}, {words}")
+    source = f"{data.census.title}, {words}"
+    return Exhibit(FaceSpace(method, faces), source, bool(alternatives(dataset)))
