@@ -11,6 +11,12 @@ from markdown_it import MarkdownIt
 
 import facebench
 from facebench.results.charts import draw
+from facebench.results.detection.comparison import ALARMS, AP, TIME
+from facebench.results.entries import Entry
+from facebench.results.identification import ACCURACY, ERROR
+from facebench.results.matrix import pivot
+from facebench.results.verification import AUC
+from facebench.results.view import View
 from results.tools import ODD_NAMES, html_texts, odd_run, program
 from support import pooled, toy_faces
 
@@ -82,6 +88,31 @@ def test_the_view_chooses_everything_in_a_table(dome):
     assert mild == ["Mild", "**100.00**", "**100.00**"]
     assert harder[0] == "subset 3"
     assert "Lighting. Accuracy in %. Bold marks the best in each row." in text
+
+
+@pytest.mark.parametrize(
+    ("metric", "decimals", "values", "expected"),
+    [
+        (AUC, 2, [0.93912, 0.5], "*0.9391 0.5000"),
+        (AP, 0, [0.948, 0.936], "*0.95 0.94"),
+        (AP, 0, [0.939, 0.936, 0.1], "*0.939 0.936 0.100"),
+        (AP, None, [0.93912, 0.93908], "*0.93912 0.93908"),
+        (AP, 0, [0.95, 0.939, 0.936], "*0.95 0.94 0.94"),
+        (AUC, None, [0.1 + 0.2, 0.3], "*0.300 *0.300"),
+        (ERROR, None, [0, 1 / 3000], "*0.00 0.03"),
+        (ACCURACY, 0, [0.991, 0.994, 0.994], "99.1 *99.4 *99.4"),
+        (TIME, 0, [0.21, 0.4], "*0.2 0.4"),
+        (ALARMS, 2, [3, 4], "*3 4"),
+    ],
+)
+@pytest.mark.parametrize("across", ["group", "recognizer"])
+def test_the_best_figure_prints_unlike_its_rivals(metric, decimals, values, expected, across):
+    entries = [
+        Entry({"recognizer": name, "group": "all", "metric": metric.name}, (), metric, value)
+        for name, value in zip("abc", values, strict=False)
+    ]
+    (table,) = pivot(entries, View(decimals=decimals, columns=across))
+    assert " ".join(x.mark + x.text for row in table.rows for x in row.figures) == expected
 
 
 def test_a_display_name_may_follow_a_whole_spec(cli):

@@ -1,7 +1,7 @@
 """Which figures are the best, and which cannot be told from the best."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,14 +11,31 @@ from facebench.results.entries import TABLE_AXES, Entry, along
 BEST, TIED = "*", "~"
 # With more rivals, only the pairs that hold the best are tested. All pairs are corrected for.
 _MOST_RIVALS_IN_ALL_PAIRS = 8
+_ROUNDING = 1e-12  # Equal figures can differ by this, if their terms were summed in other orders.
+
+
+def rival_sets(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
+    """The figures among which a best is marked."""
+    scored = (entry for entry in entries if entry.value is not None)
+    return along(scored, (*TABLE_AXES, "perturb", "group", "metric")).values()
+
+
+def telling_decimals(figures: Sequence[float], best: Sequence[bool], least: int) -> int:
+    """The fewest decimals, from `least`, at which no best figure prints as another one does."""
+    bests = set(itertools.compress(figures, best))
+    others = set(figures) - bests
+    return next(
+        places
+        for places in itertools.count(least)
+        if {f"{x:.{places}f}" for x in bests}.isdisjoint(f"{x:.{places}f}" for x in others)
+    )
 
 
 def marks(entries: Sequence[Entry]) -> tuple[dict[int, str], bool]:
     """Marks by the `id` of an entry, and whether some column had too few people for a test."""
     found: dict[int, str] = {}
     too_few = False
-    scored = (entry for entry in entries if entry.value is not None)
-    for rivals in along(scored, (*TABLE_AXES, "perturb", "group", "metric")).values():
+    for rivals in rival_sets(entries):
         if len(rivals) < 2:
             continue
         sign = 1 if rivals[0].metric.lower_is_better else -1
@@ -34,7 +51,7 @@ def marks(entries: Sequence[Entry]) -> tuple[dict[int, str], bool]:
             else:
                 counts = np.array([tally.counts for tally in tallies])
                 found |= {id(rivals[at]): TIED for at in _tied(counts, losses.index(least), family)}
-        found |= {id(e): BEST for e, loss in zip(rivals, losses, strict=True) if loss == least}
+        found |= {id(e): BEST for e, x in zip(rivals, losses, strict=True) if x - least < _ROUNDING}
     return found, too_few
 
 

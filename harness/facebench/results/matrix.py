@@ -17,7 +17,7 @@ from facebench.results.entries import (
     with_intervals,
 )
 from facebench.results.layout import Column, Figure, Row, Table
-from facebench.results.marks import TIED, marks
+from facebench.results.marks import BEST, TIED, marks, rival_sets, telling_decimals
 from facebench.results.view import View
 
 _MOST_COLUMNS_WITH_INTERVALS = 4
@@ -52,13 +52,16 @@ def _table(entries: Sequence[Entry], view: View) -> Table:
     down, across = _arrangement(values, varying([entry.labels for entry in entries]), view, method)
     entries, details = _with_details(entries, view, values[across], across, len(down))
     marked, too_few = marks(entries)
+    decimals = _decimals(entries, marked, view)
     names = {axis: _names(axis, values[axis], entries, view) for axis in (*down, across)}
     rows = []
     places = [{label: at for at, label in enumerate(values[axis])} for axis in down]
     by_row = along(entries, down)
     for key in sorted(by_row, key=lambda key: [*map(dict.__getitem__, places, key)]):
         figures = {
-            entry.labels[across]: _figure(entry, marked.get(id(entry), ""), details, view)
+            entry.labels[across]: _figure(
+                entry, marked.get(id(entry), ""), details, decimals.get(id(entry), 0)
+            )
             for entry in by_row[key]
         }
         labels = tuple([names[axis][1][value] for axis, value in zip(down, key, strict=True)])
@@ -121,11 +124,23 @@ def _with_details(
     return first_only, [*details, "interval"]
 
 
-def _figure(entry: Entry, mark: str, details: Sequence[str], view: View) -> Figure:
+def _decimals(entries: Sequence[Entry], marked: dict[int, str], view: View) -> dict[int, int]:
+    """By the `id` of an entry. Rivals get more than were asked for, if the best needs them."""
+    found: dict[int, int] = {}
+    for rivals in rival_sets(entries):
+        metric = rivals[0].metric
+        figures = [metric.factor * (entry.value or 0) for entry in rivals]
+        best = [marked.get(id(entry)) == BEST for entry in rivals]
+        places = telling_decimals(figures, best, view.decimals_of(metric))
+        found |= dict.fromkeys(map(id, rivals), places)
+    return found
+
+
+def _figure(entry: Entry, mark: str, details: Sequence[str], decimals: int) -> Figure:
     if entry.value is None:
         return Figure("-" if entry.status == "ok" else entry.status, status=entry.status)
     factor = entry.metric.factor
-    form = f".{entry.metric.decimals if view.decimals is None else view.decimals}f"
+    form = f".{decimals}f"
     beside = []
     if "count" in details and entry.events is not None:
         beside.append(f"({entry.events})")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facebench.errors import InputError, unknown
+from facebench.results.entries import Metric
 from facebench.specs import numbers
 
 DETAILS = ("count", "interval", "spread", "none")
@@ -20,7 +21,7 @@ class View(NamedTuple):
     columns: str | None = None
     only: tuple[str, ...] = ()  # each "axis=value"
     detail: tuple[str, ...] = ()  # what stands beside a figure: some of `DETAILS`
-    decimals: int | None = None
+    decimals: int | None = None  # of a percentage
     caption: str | None = None
     name: tuple[str, ...] = ()  # each "label=display name"
     table: str | None = None  # another table than the matrix
@@ -69,6 +70,12 @@ class View(NamedTuple):
         """Those that are set, as `changed` takes them."""
         pairs = self._asdict().items()
         return {key: value for key, value in pairs if value != self._field_defaults[key]}
+
+    def decimals_of(self, metric: Metric) -> int:
+        """A count stays whole. A fraction, such as AUC, is as fine as a percentage would be."""
+        if self.decimals is None or not metric.decimals:
+            return metric.decimals
+        return self.decimals if metric.unit else self.decimals + 2
 
     def display(self, label: str) -> str:
         """The name to show for a label. Naming `eigen` also names each `eigen:...`."""
