@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
-from PIL.PngImagePlugin import PngInfo
 
 from facebench.errors import InputError
-from facebench.files import write_file
+from facebench.escaping import harmless
 from facebench.images import to_unit
-from facebench.replacing import SIGNATURE
+from facebench.writing import PICTURE, Signature, Writer, signed
 
 _GAP, _LINE, _TITLE = 10, 16, 30
 
@@ -52,6 +51,8 @@ def font(size: int = 12) -> ImageFont.FreeTypeFont:
 
 def sheet(rows: Sequence[Sequence[Tile]], title: str = "", height: int = 128) -> Image.Image:
     """Rows of tiles, each scaled to `height` pixels, with its label underneath."""
+    title = harmless(title)
+    rows = [[replace(tile, label=harmless(tile.label)) for tile in row] for row in rows]
     scaled = [[_scaled(tile, height) for tile in row] for row in rows]
     lines = [line for row in rows for tile in row for line in tile.label.splitlines()]
     # Columns widen for their labels, up to a point. Longer labels lose their start.
@@ -102,24 +103,34 @@ def picture_format(path: Path) -> str:
     return str(name)
 
 
-def encoded(image: Image.Image, format: str, signature: str = SIGNATURE, **options: Any) -> bytes:
+def encoded(
+    image: Image.Image, format: str, signature: Signature = PICTURE, **options: Any
+) -> bytes:
     """A picture's file. The signature in its metadata lets a rerun replace it."""
-    text = PngInfo()
-    text.add_text("Software", signature)
-    tag = signature.encode()
+    tag = str(signature).encode()
     metadata: dict[str, dict[str, Any]] = {
+        "AVIF": {"xmp": tag},
         "GIF": {"comment": tag},
         "JPEG": {"comment": tag},
-        "PNG": {"pnginfo": text},
+        "JPEG2000": {"comment": tag},
+        "MPO": {"comment": tag},
         "TGA": {"id_section": tag},
-        "TIFF": {"software": signature},
+        "TIFF": {"software": str(signature)},
         "WEBP": {"xmp": tag},
     }
     content = io.BytesIO()
     image.save(content, format, **options, **metadata.get(format.upper(), {}))
-    return content.getvalue()
+    return signed(content.getvalue(), signature)
 
 
-def save_picture(image: Image.Image, path: Path, **options: Any) -> None:
-    """Write atomically, in the format of the file's extension."""
-    write_file(path, encoded(image, picture_format(path), **options))
+def claim_pictures(writer: Writer, paths: Sequence[Path]) -> None:
+    for path in paths:
+        picture_format(path)
+    writer.claim(paths)
+
+
+def save_picture(
+    image: Image.Image, path: Path, signature: Signature = PICTURE, **options: Any
+) -> None:
+    """Write in the format of the file's extension."""
+    Writer().write(path, encoded(image, picture_format(path), signature, **options), signature)

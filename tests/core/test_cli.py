@@ -123,3 +123,25 @@ def test_arrays_outside_0_to_1_are_refused():
     images, labels = toy_faces()
     with pytest.raises(facebench.InputError, match="divide by 255"):
         facebench.run("euclidean", (images.astype(np.float64), labels))
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("run --seed 1 --seed=2", "--seed"),
+        ("run --format csv -r eigen --format json", "--format"),
+        ("verify --config a.toml --config b.toml", "--config"),
+        ("basis -reigen --recognizer fisher", "--recognizer"),
+        ("align -o a photos -o b", "--output"),
+        ("data check dome -o a.png -o b.png", "--output"),
+        ("plugin new x --kind dataset --kind exporter", "--kind"),
+    ],
+)
+def test_an_option_of_one_value_cannot_be_given_two(cli, line, flag):
+    done = cli(line)
+    assert (done.status, done.out) == (2, "")
+    assert f"{flag} takes one value" in done.err
+
+
+def test_an_option_may_repeat_itself(cli):
+    assert cli(f"{SMALL} -r euclidean --seed 1 --seed 1 --no-cache --no-cache").status == 0

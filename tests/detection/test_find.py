@@ -102,9 +102,9 @@ def test_tiny_and_blank_photos_get_a_clear_answer_even_with_mark(cli, photo, det
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("photo.png -o photo.png", "would replace a photo"),
-        ("photo.png --crop -o .", "would replace a photo"),
-        ("photo.png -o a.png --heatmap a.png", "Two pictures"),
+        ("photo.png -o photo.png", "would overwrite an input"),
+        ("photo.png --crop -o .", "would overwrite an input"),
+        ("photo.png -o a.png --heatmap a.png", "Two outputs"),
         (". --crop", "Name a folder outside it"),
         ("photo.png copy.png -o a.png", "Name a folder"),
         ("photo.png -o a.xyz", "Cannot write a picture"),

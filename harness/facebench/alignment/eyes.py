@@ -1,15 +1,15 @@
 """The CSV of eye positions: which row belongs to which picture, and adding rows to it."""
 
-import csv
-import io
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from facebench.alignment.warp import Eyes
 from facebench.errors import InputError, listed
-from facebench.files import write_file
+from facebench.escaping import csv_lines
 from facebench.tables import Table, read_rows, resolve_path
+from facebench.writing import Writer
 
 _COLUMNS = {
     "path": ("image", "file", "filename", "picture", "photo", "name", "subject", "person"),
@@ -145,12 +145,11 @@ class EyeFile:
 
     def add(self, key: str, eyes: Eyes) -> None:
         written = Eyes(eyes.right, eyes.left) if self._backwards else eyes
-        line = io.StringIO()
-        writer = csv.writer(line, delimiter=self._separator, lineterminator="\n")
-        writer.writerow([key, *(f"{value:.2f}" for value in written.coordinates)])
-        self._lines.append(line.getvalue())
-        write_file(self._path, "".join(self._lines))
+        # As numbers, so that a minus sign is not guarded like a formula.
+        numbers = (Decimal(f"{value:.2f}") for value in written.coordinates)
+        self._lines.append(csv_lines([[key, *numbers]], self._separator))
+        Writer().write(self._path, "".join(self._lines))
 
     def take_back(self) -> None:
         self._lines.pop()
-        write_file(self._path, "".join(self._lines))
+        Writer().write(self._path, "".join(self._lines))

@@ -37,7 +37,7 @@ def run_config(command: Command, path: Path, typed: dict[str, Any]) -> None:
             raise InputError(f"`facebench {name}` has no --{key.replace('_', '-')}.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    execute(command, given | typed)
+    execute(command, given | typed, path)
 
 
 def _checked(table: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 
+from facebench.escaping import harmless, harmless_stderr, unescaped_stderr, utf8
 from facebench.results.terminal import plain
 
 
@@ -13,8 +14,16 @@ def show(renderable: RenderableType) -> None:
     Console(highlight=False).print(renderable, crop=False)
 
 
+def emit(content: str | bytes) -> None:
+    """Print a file's content: exactly, unless it is text for a terminal."""
+    if isinstance(content, str) and sys.stdout.isatty():
+        content = "\t".join(map(harmless, content.split("\t")))
+    sys.stdout.buffer.write(utf8(content))
+    sys.stdout.flush()
+
+
 def say(message: str, style: str = "") -> None:
-    Console(stderr=True).print(plain(message, style), soft_wrap=True)
+    Console(file=unescaped_stderr()).print(plain(message, style), soft_wrap=True)
 
 
 @contextmanager
@@ -26,6 +35,9 @@ def progress_bar(doing: str) -> Iterator[Callable[[int, int], None] | None]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = (doing, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with (
+        Progress(*columns, console=Console(file=unescaped_stderr()), transient=True) as bar,
+        harmless_stderr(),
+    ):
         task = bar.add_task(doing, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

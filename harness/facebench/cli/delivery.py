@@ -9,6 +9,7 @@ def command(output: "Output", dataset: options.Datasets = None, ...) -> None:
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -70,7 +71,7 @@ def name_of(command: Command) -> str:
     return command.__module__.rpartition(".")[2]
 
 
-def execute(command: Command, given: dict[str, Any]) -> None:
+def execute(command: Command, given: dict[str, Any], config: Path | None = None) -> None:
     """Run a command of `delivering`, with the options that were typed or configured."""
     from facebench.cli.output import Output
     from facebench.registry import Registry
@@ -83,5 +84,6 @@ def execute(command: Command, given: dict[str, Any]) -> None:
         save=given.get("save"),
         view={name: value for name, value in given.items() if name in options.VIEW},
         recipe={"command": name_of(command), **own},
+        config=config,
     )
     inspect.unwrap(command)(output, **own)

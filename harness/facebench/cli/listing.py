@@ -1,7 +1,6 @@
 """Delivering results that are a plain list of records, and no matrix."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,12 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from facebench.cli.console import say, show
+from facebench.cli.console import emit, say, show
 from facebench.errors import InputError
-from facebench.files import write_file
-from facebench.results.spreadsheets import as_csv
+from facebench.escaping import as_csv
 from facebench.results.terminal import plain
 from facebench.sheets import picture_format
+from facebench.writing import ARRAYS, PICTURE, Writer, named_in
 
 _RECORD_FORMATS = ("csv", "json")
 
@@ -25,7 +24,7 @@ def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obje
     for heading in headings:
         figures = heading.startswith(">")
         table.add_column(
-            heading.lstrip(">"),
+            plain(heading.lstrip(">")),
             justify="right" if figures else "left",
             no_wrap=figures,
             overflow="fold",
@@ -37,54 +36,51 @@ def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obje
     show(table)
 
 
-def spare_inputs(outputs: Sequence[Path], inputs: Iterable[str | Path | None]) -> None:
-    kept = {Path(each).resolve() for each in inputs if each}
-    for path in outputs:
-        if path.resolve() in kept:
-            raise InputError(f"-o {path} would overwrite an input. Name another file.")
-
-
 class Listing:
-    """Make it before the work, so that an unknown format is refused first."""
+    """Make it before the work, so that a bad format or output is refused first.
+
+    `inputs` are the options that name what the command reads.
+    """
 
     def __init__(
         self,
         format: str | None,
         files: Sequence[Path] | None,
-        inputs: Iterable[str | Path | None] = (),
-        other_suffixes: Sequence[str] = (),
+        inputs: object,
+        array_suffixes: Sequence[str] = (),
         columns: Sequence[str] = (),
     ) -> None:
         self._columns = columns
         if format not in (None, *_RECORD_FORMATS):
             raise InputError(f"--format is {' or '.join(_RECORD_FORMATS)} here, not {format!r}.")
         self._format, self._files = format, files or ()
-        spare_inputs(self._files, inputs)
+        self._writer = Writer(named_in(inputs))
         for path in self._files:
-            if path.suffix.lower()[1:] not in (*_RECORD_FORMATS, *other_suffixes):
+            if path.suffix.lower()[1:] not in (*_RECORD_FORMATS, *array_suffixes):
                 try:
                     picture_format(path)
                 except InputError as error:
-                    more = ", .".join([*_RECORD_FORMATS, *other_suffixes])
+                    more = ", .".join([*_RECORD_FORMATS, *array_suffixes])
                     raise InputError(f"{error} For the numbers: .{more}.") from error
+            arrays = path.suffix.lower()[1:] in array_suffixes
+            self._writer.claim([path], ARRAYS if arrays else PICTURE)
 
     def deliver(
         self, rows: list[dict[str, Any]], print: Callable[[], None], save: Callable[[Path], None]
     ) -> None:
         """`print` shows the rows to a person, and `save` writes a file that is not of rows."""
         if self._format:
-            sys.stdout.buffer.write(self._rendered(rows, self._format))
-            sys.stdout.flush()
+            emit(self._rendered(rows, self._format))
         else:
             print()
         for path in self._files:
             if (format := path.suffix.lower()[1:]) in _RECORD_FORMATS:
-                write_file(path, self._rendered(rows, format))
+                self._writer.write(path, self._rendered(rows, format))
             else:
                 save(path)
             say(f"Wrote {path}")
 
-    def _rendered(self, rows: list[dict[str, Any]], format: str) -> bytes:
+    def _rendered(self, rows: list[dict[str, Any]], format: str) -> str:
         if format == "csv":
-            return as_csv(rows, self._columns).encode()
-        return (json.dumps({"results": rows}, indent=2) + "\n").encode()
+            return as_csv(rows, self._columns)
+        return json.dumps({"results": rows}, indent=2) + "\n"

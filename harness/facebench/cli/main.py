@@ -6,14 +6,16 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import facebench
 from facebench.cli import commands
 from facebench.errors import InputError, PluginError, Skip, describe
+from facebench.escaping import harmless_stderr
 
 
 def _show_version(asked: bool) -> None:
@@ -58,6 +60,30 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     return app
 
 
+def _refuse_repeats(command: Any, arguments: list[str]) -> None:
+    """The parser would keep only the last value of an option that takes one."""
+    while arguments and arguments[0] in getattr(command, "commands", ()):
+        command, arguments = command.commands[arguments[0]], arguments[1:]
+    # The same command, but for keeping every value.
+    keeping = copy(command)
+    keeping.params = [copy(each) for each in command.params]
+    single = [
+        each
+        for each in keeping.params
+        if each.param_type_name == "option" and not (each.multiple or each.is_flag)
+    ]
+    for option in single:
+        option.multiple = True
+    context = typer.Context(keeping, resilient_parsing=True)
+    values, _, _ = keeping.make_parser(context).parse_args(list(arguments))
+    for option in single:
+        if len(given := list(dict.fromkeys(values.get(option.name) or ()))) > 1:
+            raise InputError(
+                f"{max(option.opts, key=len)} takes one value, and is given {given[0]!r} and "
+                f"{given[1]!r}. Keep one."
+            )
+
+
 def invoke(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     debug = "--debug" in arguments
@@ -68,8 +94,11 @@ def invoke(arguments: Sequence[str]) -> int:
         logging.basicConfig()
         logging.getLogger("facebench").setLevel(logging.DEBUG)
     try:
-        # Without this, Windows would expand `*` and `~` inside specs.
-        build_app(arguments)(arguments, prog_name="facebench", windows_expand_args=False)
+        command = typer.main.get_command(build_app(arguments))
+        _refuse_repeats(command, arguments)
+        with harmless_stderr():
+            # Without this, Windows would expand `*` and `~` inside specs.
+            command(arguments, prog_name="facebench", windows_expand_args=False)
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception as error:

@@ -1,6 +1,5 @@
 """Delivering results as `--format`, `-o`, `--save` and the options of the view ask."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +7,20 @@ from typing import Any
 
 import typer
 
-from facebench.cli.console import say, show
-from facebench.files import write_file
+from facebench.cli.console import emit, say, show
 from facebench.registry import Registry
 from facebench.results.base import Results
 from facebench.results.exporting import exporter_for, notice, render, shows_faces
 from facebench.results.view import View
 from facebench.specs import resolve_one
+from facebench.writing import Writer, named_in
 
 # A file to write, perhaps with options of the view that hold for it alone.
 File = Path | tuple[Path, Mapping[str, Any]]
 
 
 class Output:
-    """Make it before the work, so that an unknown format or a taken folder is refused first."""
+    """Make it before the work, so that an unknown format or a bad output is refused first."""
 
     def __init__(
         self,
@@ -31,6 +30,7 @@ class Output:
         save: Path | None = None,
         view: Mapping[str, Any] | None = None,
         recipe: Mapping[str, Any] | None = None,
+        config: Path | None = None,
     ) -> None:
         self.view, self.recipe = dict(view or {}), dict(recipe or {})
         self._printed = resolve_one(registry, "exporter", format) if format else None
@@ -41,21 +41,15 @@ class Output:
         views = [View().changed(**self.view | dict(own)) for _, own in [(None, {}), *pairs]]
         self.metrics = list(dict.fromkeys(name for view in views for name in view.metric))
         self._save = save
+        writer = Writer(named_in([self.recipe, config]))
         if save:
-            from facebench.results.saving import check_free
-
-            check_free(save, [path for path, _ in pairs])
+            writer.claim_run(save)
+        writer.claim(path for path, _ in pairs)
 
     def expect(self, kind: type[Results[Any]]) -> None:
         """Refuse a metric that this kind of results lacks."""
         for name in self.metrics:
             kind.metric(name)
-
-    def spare(self, sources: Sequence[Path]) -> None:
-        """Refuse a file that would replace a saved run or score file that is being read."""
-        from facebench.results.saving import spare
-
-        spare([path for path, _, _ in self._files], sources)
 
     @property
     def needs_scores(self) -> bool:
@@ -78,9 +72,7 @@ class Output:
                 for reason in dict.fromkeys(c.reason for c in shown.cells if c.status == "failed"):
                     say(f"Failed: {reason}")
         else:
-            content = render(shown, self._printed)
-            sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
-            sys.stdout.flush()
+            emit(render(shown, self._printed))
             problems = (f"{c.status.title()}: {c.reason}" for c in shown.cells if c.reason)
             for message in dict.fromkeys([*problems, notice(shown, self._printed, "The output")]):
                 if message:
@@ -92,9 +84,10 @@ class Output:
             for message in save(replace(results, view=view), self._save):
                 say(message, "yellow")
             say(f"Saved the run in {self._save}")
+        writer = Writer(results.inputs())  # Only now are defaults and saved runs' data known.
         for path, exporter, own in self._files:
             viewed = self._viewed(results, own)
-            write_file(path, render(viewed, exporter))
+            writer.write(path, render(viewed, exporter))
             say(f"Wrote {path}")
             if message := notice(viewed, exporter, path):
                 say(message, "yellow")

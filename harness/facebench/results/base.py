@@ -19,6 +19,7 @@ from facebench.results.entries import POOLED, Entry, Metric, group_name, overall
 from facebench.results.layout import Listing, Table
 from facebench.results.matrix import pivot
 from facebench.results.view import View
+from facebench.writing import named_in
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -51,6 +52,9 @@ class Results(ABC, Generic[CellType]):
     view: View = field(default=View(), kw_only=True)
     # The config that repeats the run: its "command", and options by the names of their flags.
     recipe: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    # Where the recipe's relative paths start, even after a notebook has changed its folder.
+    started_in: Path = field(default_factory=Path.cwd, kw_only=True)
+    loaded_from: tuple[Path, ...] = field(default=(), kw_only=True)  # saved runs and score files
 
     METRICS: ClassVar[Sequence[Metric]] = ()  # The first is the default.
 
@@ -178,6 +182,10 @@ class Results(ABC, Generic[CellType]):
         if self.view.table not in listings:
             raise unknown("table", str(self.view.table), ["matrix", *listings])
         return listings[self.view.table]()
+
+    def inputs(self) -> Iterator[Path]:
+        """The files and folders that these results were made from, which no output replaces."""
+        return named_in([self.recipe, self.provenance, self.loaded_from], self.started_in)
 
     def export(self, path: str | os.PathLike[str], **view: Any) -> None:
         """Write a table, plot or report, in the format of the file's extension."""

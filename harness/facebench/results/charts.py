@@ -9,7 +9,8 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.errors import unknown
-from facebench.replacing import SIGNATURE
+from facebench.escaping import harmless
+from facebench.writing import PICTURE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ _STYLE = {
     "legend.fontsize": 9,
 }
 _UNDATED: dict[str, dict[str, str | None]] = {
-    "png": {"Software": SIGNATURE},
+    "png": {"Software": str(PICTURE)},
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }
@@ -74,7 +75,7 @@ def draw(chart: Chart, format: str = "png") -> bytes:
 
 
 def _fill(axes: "Axes", chart: Chart) -> None:
-    shown, note = list(chart.series), chart.note
+    shown, note = list(chart.series), harmless(chart.note)
     if len(shown) > MOST_SERIES:
         shown = [shown[round(at)] for at in np.linspace(0, len(shown) - 1, MOST_SERIES)]
         note += f" {MOST_SERIES} of {len(chart.series)} series are drawn; choose with --only."
@@ -99,11 +100,12 @@ def _fill(axes: "Axes", chart: Chart) -> None:
             axes.fill_between(x, *series.band, color=colour, alpha=0.15, linewidth=0)
     _scale(axes, "x", chart.x, [series.x for series in shown])
     _scale(axes, "y", chart.y, [series.y for series in shown])
-    axes.set_title("\n".join(textwrap.fill(x, 80) for x in chart.title.splitlines()), fontsize=10)
+    title = harmless(chart.title).splitlines()
+    axes.set_title("\n".join(textwrap.fill(x, 80) for x in title), fontsize=10)
     axes.grid(color="0.9")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    if any(labels := [series.label for series in shown]):
+    if any(labels := [harmless(series.label) for series in shown]):
         labels = [f"\u200b{x}" if x.startswith("_") else x for x in labels]  # Or they are dropped.
         axes.legend(
             lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, handlelength=3
@@ -125,7 +127,7 @@ def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> N
     from matplotlib import ticker
 
     line = getattr(axes, f"{which}axis")
-    line.set_label_text(axis.label)
+    line.set_label_text(harmless(axis.label))
     if axis.scale == "probit":
         from scipy.special import ndtr, ndtri
 
@@ -144,7 +146,7 @@ def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> N
     if axis.categories:
         slanted = max(map(len, axis.categories)) * len(axis.categories) > 60
         style = {"rotation": 30, "ha": "right"} if slanted else {}
-        line.set_ticks(range(len(axis.categories)), axis.categories, **style)
+        line.set_ticks(range(len(axis.categories)), list(map(harmless, axis.categories)), **style)
         limits = (-0.5, len(axis.categories) - 0.5)
     elif axis.scale == "linear" and limits != (None, None):
         # A margin, so that a line at 0% or 100% is not hidden by the frame.

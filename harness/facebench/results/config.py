@@ -9,6 +9,7 @@ from typing import Any
 
 from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
+from facebench.escaping import with_raw_bytes
 from facebench.files import data_folder
 from facebench.registry import KINDS, Registry
 
@@ -35,7 +36,7 @@ def read_config(path: Path, load_plugins: bool = True) -> dict[str, Any]:
         raise InputError(f"{path} is not TOML: {error}.{hint}") from error
 
     def located(text: str) -> str:
-        text = text.replace("\\", "/")
+        text = with_raw_bytes(text).replace("\\", "/")
         if text.startswith(_DATA):
             return str(data_folder() / text.removeprefix(_DATA).lstrip("/"))
         return str(path.parent / Path(text).expanduser())
@@ -59,7 +60,9 @@ def config_text(options: dict[str, Any]) -> str:
     import tomli_w
 
     given = {k: v for k, v in options.items() if v is not None and k not in _LOCAL_KEYS}
-    return tomli_w.dumps({key.replace("_", "-"): value for key, value in given.items()})
+    text = tomli_w.dumps({key.replace("_", "-"): value for key, value in given.items()})
+    # TOML cannot hold a byte of a file name that is not UTF-8, even as an escape.
+    return re.sub(r"[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):x}", text)
 
 
 def portable(options: dict[str, Any], folder: Path) -> tuple[dict[str, Any], list[str]]:

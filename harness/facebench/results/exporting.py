@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from facebench.errors import InputError, blame
-from facebench.files import write_file
 from facebench.registry import Registry
 from facebench.results.base import Results
 from facebench.specs import Spec, resolve_one
+from facebench.writing import Writer
 
 
 def exporter_for(registry: Registry, path: Path) -> Spec:
@@ -22,7 +22,10 @@ def exporter_for(registry: Registry, path: Path) -> Spec:
                 known.setdefault(extension, entry.name)
     if fitting := [extension for extension in known if path.name.lower().endswith(extension)]:
         return resolve_one(registry, "exporter", known[max(fitting, key=len)])
-    raise InputError(f"Cannot tell the format of {path}. Its name must end in {', '.join(known)}.")
+    raise InputError(
+        f"Cannot tell the format of {path}. Its name must end in {', '.join(known)}. "
+        "To print a format, use --format."
+    )
 
 
 def render(results: Results[Any], exporter: Spec) -> str | bytes:
@@ -52,7 +55,9 @@ def export(results: Results[Any], path: Path) -> None:
     import warnings
 
     exporter = exporter_for(Registry(), path)
-    write_file(path, render(results, exporter))
+    writer = Writer(results.inputs())
+    writer.claim([path])
+    writer.write(path, render(results, exporter))
     if message := notice(results, exporter, path):
         warnings.warn(message.replace("--no-images", "no_images=True"), stacklevel=3)
 

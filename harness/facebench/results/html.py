@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from facebench.escaping import harmless
 from facebench.results.layout import Figure, Table
 from facebench.results.marks import BEST, TIED
 
@@ -12,7 +13,8 @@ _LEFT, _RIGHT = 'style="text-align:left"', 'style="text-align:right;white-space:
 
 def as_html(tables: Sequence[Table]) -> str:
     # The classes keep a notebook's MathJax from reading $x$ as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">\n{"".join(map(_table, tables))}</div>\n'
+    body = harmless("".join(map(_table, tables)))
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}</div>\n'
 
 
 def _table(table: Table) -> str:

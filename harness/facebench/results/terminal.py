@@ -10,6 +10,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
+from facebench.escaping import harmless
 from facebench.results.layout import Figure, Table
 from facebench.results.marks import BEST, TIED
 
@@ -22,18 +23,13 @@ _STYLES = {
     "skipped": Style(color="yellow"),
     "failed": Style(bold=True, color="red"),
 }
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 Line = list[Segment]
 
 
 def plain(text: object, style: str = "") -> Text:
     """Users' text as text: no markup is read, and no control character reaches the terminal."""
-    return Text(_harmless(str(text)), style)
-
-
-def _harmless(text: str) -> str:
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    return Text(harmless(str(text)), style)
 
 
 class Matrix:
@@ -63,10 +59,7 @@ def as_plain_text(tables: Sequence[Table]) -> str:
 def _grids(table: Table, width: int, rule: str) -> Iterator[Line]:
     """The table, in as many parts as it takes for no figure to be cut or wrapped."""
     stubs = [
-        [
-            _harmless(text).replace("\n", " ")
-            for text in (title, *(r.labels[at] for r in table.rows))
-        ]
+        [harmless(text).replace("\n", " ") for text in (title, *(r.labels[at] for r in table.rows))]
         for at, title in enumerate(table.stubs)
     ]
     needs = [max(map(cell_len, stub)) for stub in stubs]
@@ -142,15 +135,17 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def _header(name: str, note: str) -> Line:
-    words = _harmless(name).replace("\n", " ")
+    words = harmless(name).replace("\n", " ")
     longest = max(map(cell_len, re.split(r"(?<=[:,/ ])", words)))
     lines = _wrapped(words, min(max(_LONGEST_HEADER, longest), 2 * _LONGEST_HEADER))
-    return [Segment(line, _BOLD) for line in lines] + ([Segment(note, _DIM)] if note else [])
+    return [Segment(line, _BOLD) for line in lines] + (
+        [Segment(harmless(note), _DIM)] if note else []
+    )
 
 
 def _aligned(figures: Sequence[Figure]) -> tuple[int, list[Line]]:
     """The width of a column's figures, and each one at that width, with its details in line."""
-    texts = [_harmless(figure.mark + figure.text) for figure in figures]
+    texts = [harmless(figure.mark + figure.text) for figure in figures]
     sizes = [
         max([len(figure.details[at]) + 1 for figure in figures if at < len(figure.details)])
         for at in range(max([len(figure.details) for figure in figures], default=0))

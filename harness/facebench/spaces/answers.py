@@ -9,10 +9,12 @@ from PIL import Image
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
+from facebench.escaping import harmless
 from facebench.results.detection.drawing import Mark, marked
 from facebench.sheets import Tile, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES
 from facebench.spaces.space import FaceSpace
+from facebench.writing import Writer
 
 UNKNOWN = "unknown"
 BOX = ("x", "y", "width", "height")
@@ -71,6 +73,7 @@ class Answers:
 
     def save(self, path: str | Path) -> None:
         """Draw on the photograph if just one was searched, and otherwise draw the sheet."""
+        Writer(Path(face.image) for face in self.faces).claim([Path(path)])
         save_picture(self.sheet() if self.photo is None else self._marked(self.photo), Path(path))
 
     def sheet(self) -> Image.Image:
@@ -96,7 +99,7 @@ class Answers:
         marks = [
             Mark(
                 face.box,
-                face.claim if face.claim and face.accepted else face.verdict,
+                harmless(face.claim if face.claim and face.accepted else face.verdict),
                 _YES if face.accepted else _NO,
             )
             for face in self.faces

@@ -12,11 +12,12 @@ from facebench import linalg
 from facebench.contracts.abilities import Basis, HasBasis
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, blame
-from facebench.files import write_file
+from facebench.escaping import utf8
 from facebench.results.charts import Axis, Chart, Series, draw
 from facebench.sheets import Tile, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES, wrapped
 from facebench.spaces.space import FaceSpace
+from facebench.writing import ARRAYS, Writer
 
 _ARRAY_FORMATS = (".npz", ".mat")
 _COLUMNS, _COLUMNS_OF_PEOPLE = 8, 9
@@ -116,9 +117,13 @@ class BasisImages:
 
             # MATLAB stacks images along the last axis, and keeps text of unequal length in cells.
             arrays["axes"] = np.moveaxis(self.axes, 0, -1)
-            cells = {name: x.astype(object) for name, x in arrays.items() if x.dtype.kind == "U"}
+            cells = {
+                name: np.array([utf8(text).decode() for text in x], object)
+                for name, x in arrays.items()
+                if x.dtype.kind == "U"
+            }
             savemat(content, arrays | cells, oned_as="column")
-        write_file(path, content.getvalue())
+        Writer().write(path, content.getvalue(), ARRAYS)
 
 
 def _stretched(axis: Array) -> Array:

@@ -18,15 +18,15 @@ import numpy as np
 import facebench
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, describe
-from facebench.files import atomically
 from facebench.spaces.calibration import Calibration
 from facebench.spaces.crops import Crops
 from facebench.spaces.space import FaceSpace
+from facebench.writing import SPACE_HEADER, Writer, atomically
 
 FORMAT, VERSION = "facebench face space", 1
 MOST_BYTES = 2 << 30
 
-_HEADER, _STATE = "space.json", "state/"
+_STATE = "state/"
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError,
     RuntimeError, MemoryError, OSError,
@@ -78,10 +78,11 @@ def write_space(
             f"{path} would hold more than {MOST_BYTES >> 30} GiB, which is the limit. "
             "Enroll fewer images, or start a space with a smaller --size."
         )
+    Writer().claim([] if path.exists() else [path])  # One that exists was read as a space.
     with atomically(path) as file:
         # A bare ZipInfo has a fixed date, so that equal spaces have equal bytes.
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_HEADER), text)
+            archive.writestr(zipfile.ZipInfo(SPACE_HEADER), text)
             for name, array in arrays.items():
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                     np.save(member, array, allow_pickle=False)
@@ -95,7 +96,7 @@ def read_space(path: Path) -> Stored:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} unpacks to more than {MOST_BYTES >> 30} GiB, the limit.")
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(archive.read(SPACE_HEADER))
             if header["format"] != FORMAT:
                 raise ValueError("it is of another format")
             if header["version"] > VERSION:

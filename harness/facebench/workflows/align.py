@@ -72,7 +72,7 @@ def align(
         faces = dataset_faces(spec)
         paths = [value for value in settings_of(spec.plugin).values() if isinstance(value, Path)]
     originals = _originals(faces)
-    folder = CropFolder(output, paths, table)
+    folder = CropFolder(output, paths, originals, table, faces.title)
     if faces.check:  # A damaged copy of a named set must not pass for the real one once aligned.
         faces.check([fingerprint(picture_of(faces, at)) for at in range(len(originals))])
 

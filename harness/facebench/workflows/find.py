@@ -19,18 +19,18 @@ from PIL import Image
 from facebench import scanning
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
-from facebench.engine.detection import destinations as places
+from facebench.engine.detection.destinations import Destination
 from facebench.engine.detection.search import Reach, Search, fit, load_crops
 from facebench.errors import InputError, PluginError
 from facebench.images import fingerprint, read_image, resize
 from facebench.registry import Registry
-from facebench.replacing import SIGNATURE
 from facebench.results.detection.drawing import Mark, heated, marked
 from facebench.results.detection.findings import Finding, Findings
 from facebench.sheets import displayable, save_picture
 from facebench.specs import numbers, resolve_one
 from facebench.workflows.options import alternatives, parse_size
 from facebench.workflows.pictures import listed_pictures, one_dataset
+from facebench.writing import Writer, named_in
 
 DEFAULT_DETECTOR = "hog"
 DEFAULT_CROPS = Path("crops")
@@ -66,11 +66,13 @@ def find(
     heatmap: str | Path | None = None,
     plugin: Any = None,
     progress: Callable[[int, int], None] | None = None,
+    removed: Callable[[list[Path]], None] | None = None,
 ) -> Findings:
     """Find the faces in a file, a folder tree, or a list of these.
 
     `output` is a picture file or a folder, for the marked photos or the crops. The other options
     are those of `facebench find`. Of many photos, one that cannot be searched stops no other.
+    `removed` is told of the stale pictures of an earlier run that were deleted.
     """
     _check(mark, threshold, crop, size)
     given = [Path(path) for path in alternatives(photos)]
@@ -82,9 +84,12 @@ def find(
         parse_size(size),
     )
     outputs = [Path(path) for path in alternatives(output, *[DEFAULT_CROPS] * crop)]
-    pictures = places.plan(outputs, given, files, each=(mark or 1) if crop else 1)
-    heatmaps = places.plan([Path(heatmap)] if heatmap else [], given, files)
-    places.check_apart([x for own in (*pictures, *heatmaps) for run in own for x in run], files)
+    crops = (mark or 1) if crop else 0
+    pictures = [Destination(place, given, files, crops) for place in outputs]
+    heatmaps = [Destination(Path(heatmap), given, files)] if heatmap else []
+    writer = Writer(named_in([files, detector, faces, plugin]))
+    for place in (*pictures, *heatmaps):
+        writer.claim((path for own in place.files.values() for path in own), place.kind)
 
     search = fit_finder(detector, faces, Registry(alternatives(plugin)))
     if threshold is not None:
@@ -93,7 +98,7 @@ def find(
         raise InputError(f"{search.detector.label} has no heat map. Try hog or facespace.")
     job = _Job(search, reach, mark, crop, crop_size)
     findings = []
-    for file, *own in zip(files, pictures, heatmaps, strict=True):
+    for file in files:
         try:
             photo = read_image(file)
             finding = job.look_at(photo, file.as_posix())
@@ -103,17 +108,22 @@ def find(
             reason = str(error) if str(file) in str(error) else f"{file}: {error}"
             findings.append(Finding(file.as_posix(), reason=reason, failed=True))
         else:
-            written = []
-            for path, picture in job.pictures(photo, finding, *own):
-                signature = SIGNATURE
-                if crop and path not in outputs and any(path in run for run in own[0]):
-                    # Another batch may have a photo of the same name, whose crop must survive.
-                    signature = f"[facebench crop {fingerprint(photo).partition(':')[2]}]"
-                save_picture(picture, path, signature=signature, quality=95)
+            written, pixels = [], fingerprint(photo).partition(":")[2]
+            for place, path, picture in job.pictures(photo, file, finding, pictures, heatmaps):
+                save_picture(picture, path, place.signature(path, file, pixels), quality=95)
                 written.append(path)
             findings.append(replace(finding, written=written))
         if progress:
             progress(len(findings), len(files))
+    searched = [file for file, each in zip(files, findings, strict=True) if not each.failed]
+    fresh = {path for each in findings for path in each.written}
+    stale = [
+        path
+        for place in (*pictures, *heatmaps)
+        for path in place.remove_stale(writer, searched, fresh)
+    ]
+    if stale and removed:
+        removed(stale)
     return Findings(search.detector.label, search.window, search.threshold, findings)
 
 
@@ -151,17 +161,22 @@ class _Job:
         return Finding(name, kept, reason, passed_over=len(faces) - len(kept), least=least)
 
     def pictures(
-        self, photo: Array, finding: Finding, outputs: places.Files, heatmaps: places.Files
-    ) -> Iterator[tuple[Path, Image.Image]]:
-        for paths in outputs:
+        self,
+        photo: Array,
+        file: Path,
+        finding: Finding,
+        outputs: Sequence[Destination],
+        heatmaps: Sequence[Destination],
+    ) -> Iterator[tuple[Destination, Path, Image.Image]]:
+        for place in outputs:
             if not self.crop:
-                ranked = list(enumerate(finding.faces, 1))
-                yield paths[0], marked(photo, [Mark(box, str(rank)) for rank, box in ranked[::-1]])
+                marks = [Mark(box, str(rank)) for rank, box in enumerate(finding.faces, 1)]
+                yield place, place.files[file][0], marked(photo, marks[::-1])
                 continue
-            for file, box in zip(paths, finding.faces, strict=False):
+            for path, box in zip(place.files[file], finding.faces, strict=False):
                 pixels = scanning.crop(photo, box)
                 pixels = resize(pixels, self.size) if self.size else pixels
-                yield file, Image.fromarray(displayable(pixels))
-        for (path,) in heatmaps:
+                yield place, path, Image.fromarray(displayable(pixels))
+        for place in heatmaps:
             heat = self.search.heatmap(photo, self.reach)
-            yield path, heated(photo, heat, self.search.threshold)
+            yield place, place.files[file][0], heated(photo, heat, self.search.threshold)

@@ -5,8 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from facebench.errors import InputError, unknown
-from facebench.files import write_file
 from facebench.registry import KINDS, Registry
+from facebench.writing import Writer
 
 _USES = {
     "dataset": "facebench run -d {name}",
@@ -85,5 +85,5 @@ def scaffold(name: str, kind: str, folder: Path) -> list[str]:
         f"src/{package}/{kind}.py": example.replace("Example", title),
         f"tests/test_{package}.py": _TEST.format(**words),
     }.items():
-        write_file(folder / path, content)
+        Writer().write(folder / path, content)
     return commands

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from facebench import InputError, Results
+from facebench.escaping import harmless
 from facebench.results.exhibits import Exhibit
 from facebench.sheets import Tile, encoded, font, sheet
 
@@ -66,7 +67,7 @@ def _tiles(exhibit: Exhibit, height: int) -> list[Tile]:
 
 def _text_tile(text: str, height: int) -> Tile:
     """A list, such as the five nearest people, gets a line for each item."""
-    items = text.replace(": ", ":\n").replace(", ", "\n").splitlines()
+    items = harmless(text).replace(": ", ":\n").replace(", ", "\n").splitlines()
     lines = [line for item in items for line in textwrap.wrap(item, 24)]
     width = max((font(11).getlength(line) for line in lines), default=0)
     image = Image.new("L", (int(width) + 2, height), "white")

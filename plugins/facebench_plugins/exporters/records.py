@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from facebench import Exporter, Results
-from facebench.results.spreadsheets import as_csv
+from facebench.escaping import as_csv
 
 
 @dataclass(frozen=True)

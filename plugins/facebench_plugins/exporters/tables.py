@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from facebench import Exporter, Results
+from facebench.escaping import harmless
 from facebench.results.layout import Figure, Table
 from facebench.results.marks import BEST, TIED
 
@@ -20,7 +21,7 @@ _MOST_ROWS_IN_A_FLOAT = 40
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]+", " ", text)
+    return harmless(re.sub(r"[\x00-\x1f\x7f]+", " ", text))
 
 
 def _rows(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
@@ -53,7 +54,9 @@ class Markdown(Exporter):
         grid = tabulate(
             rows, header, "pipe", colalign=sides if rows else None, disable_numparse=True
         )
-        return f"{grid}\n\n{self._escape(_caption(table, {BEST: 'Bold', TIED: 'Italic'}))}\n"
+        caption = self._escape(_caption(table, {BEST: "Bold", TIED: "Italic"})).lstrip()
+        caption = re.sub(r"^(?=[-+])|^\d+(?=[.)] )", r"\g<0>\\", caption)  # Or it starts a list.
+        return f"{grid}\n\n{caption}\n"
 
     def _escape(self, text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", _one_line(text))

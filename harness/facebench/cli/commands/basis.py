@@ -35,7 +35,9 @@ def command(
     from facebench.cli.listing import Listing, show_table
     from facebench.workflows.basis import basis
 
-    listing = Listing(format, output, [space], ("npz", "mat"))
+    listing = Listing(
+        format, output, [space, dataset, recognizer, preprocess, plugin], ("npz", "mat")
+    )
     found = basis(
         components=components,
         recognizer=recognizer,

@@ -16,10 +16,11 @@ def info() -> None:
     """
     from facebench.engine.cache import Cache
     from facebench.errors import counted
+    from facebench.escaping import harmless
 
     cache = Cache()
     sizes = [size for _, size, _ in cache.entries()]
-    print(cache.folder)
+    print(harmless(str(cache.folder)))
     print(
         f"{counted(len(sizes), 'cell')}, {sum(sizes) / 1e6:,.1f} MB of {cache.limit / 1e6:,.0f} MB"
     )
@@ -35,8 +36,9 @@ def clear() -> None:
     """
     from facebench.engine.cache import Cache
     from facebench.errors import counted
+    from facebench.escaping import harmless
 
     cache = Cache()
     before = len(cache.entries())
     cache.clear()
-    print(f"Deleted {counted(before - len(cache.entries()), 'cell')} from {cache.folder}")
+    print(harmless(f"Deleted {counted(before - len(cache.entries()), 'cell')} from {cache.folder}"))

@@ -102,11 +102,12 @@ def check(
     from facebench.cli.console import say
     from facebench.cli.survey import show_survey
     from facebench.files import cache_folder
-    from facebench.sheets import picture_format, save_picture
+    from facebench.sheets import claim_pictures, save_picture
     from facebench.workflows.survey import check_data
+    from facebench.writing import Writer, named_in
 
     output = output or cache_folder() / "contact-sheet.png"
-    picture_format(output)
+    claim_pictures(Writer(named_in([dataset, Path(dataset), plugin])), [output])
     found = check_data(dataset, plugin=plugin)
     show_survey(found)
     save_picture(found.contact_sheet(), output)

@@ -47,5 +47,4 @@ def loaded_or_run(
             f"--{flag.replace('_', '-')} is for a new run. To pick from a saved one, "
             "write for example --only recognizer=fisher."
         )
-    output.spare(runs)
     return gather(runs, output.view, output.metrics, plugin, output.wants_faces, say)

@@ -48,13 +48,16 @@ def command(
     """
     from facebench.cli.console import progress_bar, say, show
     from facebench.cli.listing import Listing, show_table
-    from facebench.errors import counted
+    from facebench.errors import counted, listed
     from facebench.results.terminal import plain
     from facebench.workflows.find import find
+    from facebench.workflows.pictures import listed_pictures
 
     records = [path for path in output or () if path.suffix.lower() in (".csv", ".json")]
     columns = ("image", "x", "y", "width", "height", "score", "scale")
-    listing = Listing(format, records, photos, columns=columns)
+    inputs = [*listed_pictures(photos), detector, faces, plugin] if records else []
+    listing = Listing(format, records, inputs, columns=columns)
+    stale: list[Path] = []
     with progress_bar("Photos") as progress:
         found = find(
             photos,
@@ -70,6 +73,7 @@ def command(
             heatmap=heatmap,
             plugin=plugin,
             progress=progress,
+            removed=stale.extend,
         )
     rows = found.rows()
 
@@ -90,6 +94,8 @@ def command(
     written = [path for photo in found.photos for path in photo.written]
     for path in written if len(written) <= 5 else [f"{len(written):,} pictures, as {written[0]}"]:
         say(f"Wrote {path}")
+    if stale:
+        say(f"Removed {counted(len(stale), 'picture')} of an earlier run: {listed(stale, 3)}.")
     if any(photo.failed for photo in found.photos):
         raise typer.Exit(1)
 

@@ -51,7 +51,8 @@ def command(
     from facebench.workflows.identify import identify
     from facebench.workflows.pictures import listed_pictures
 
-    listing = Listing(format, output, [space, *listed_pictures(pictures)])
+    specs = [detector, faces, recognizer, preprocess]
+    listing = Listing(format, output, [space, *listed_pictures(pictures), specs, plugin])
     with progress_bar("Pictures") as progress:
         answers = identify(
             space,

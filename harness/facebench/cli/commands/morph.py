@@ -36,13 +36,12 @@ def command(
       facebench morph s1 s2 -d deck -k 50 -o strip.png -o morph.gif
     """
     from facebench.cli.console import say
-    from facebench.cli.listing import spare_inputs
-    from facebench.sheets import picture_format
+    from facebench.sheets import claim_pictures
     from facebench.workflows.morph import morph
+    from facebench.writing import Writer, named_in
 
-    spare_inputs(output, [first, last, space])
-    for path in output:
-        picture_format(path)
+    inputs = [first, last, space, dataset, recognizer, preprocess, plugin]
+    claim_pictures(Writer(named_in(inputs)), output)
     made = morph(
         first,
         last,

@@ -36,7 +36,7 @@ def command(
     from facebench.cli.listing import Listing, show_table
     from facebench.workflows.reconstruct import reconstruct
 
-    listing = Listing(format, output, [space, *faces])
+    listing = Listing(format, output, [space, faces, dataset, recognizer, preprocess, plugin])
     made = reconstruct(
         faces,
         components=components,

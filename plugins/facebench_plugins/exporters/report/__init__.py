@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from facebench import Exporter, InputError, Results
+from facebench.escaping import harmless
 
 _STATISTICS = (
     "Intervals are 95% Korn-Graubard intervals over people, because one person's probes are not "
@@ -36,7 +37,7 @@ class Report(Exporter):
         tallied = any(entry.tally for entry in results.entries(metric))
         pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
         pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        return pages.get_template("page.html").render(
+        page = pages.get_template("page.html").render(
             title=results.view.caption or "; ".join({x.heading[0]: 0 for x in tables if x.heading}),
             matrix=Markup(as_html(tables)),
             differences=Markup(_differences(matrix)),
@@ -49,6 +50,7 @@ class Report(Exporter):
             config=results.config(),
             provenance=json.dumps(results.provenance, indent=2, ensure_ascii=False),
         )
+        return harmless(page)
 
     def holds_faces(self, results: Results[Any]) -> bool:
         return not results.view.no_images
