@@ -208,4 +208,4 @@ def test_check_reports_everything_at_once(cli, write_set, tmp_path):
     ):
         assert expected.replace(" ", "") in text
     framed = (np.asarray(Image.open(tmp_path / "sheet.png")) == (0xD5, 0x5E, 0)).all(axis=2)
-    assert framed[:120].any() and not framed[150:].any()
+    assert framed[:120].any() and framed[270:].any() and not framed[:, 90:135].any()
