@@ -4,7 +4,7 @@ from pathlib import Path
 
 from facebench import InputError
 from facebench.files import data_folder, natural_key
-from facebench.folders import ARCHIVE_SUFFIXES, MATRIX_SUFFIXES, Folder, is_clutter
+from facebench.folders import ARCHIVE_SUFFIXES, MATRIX_SUFFIXES, Folder, is_clutter, refuse_stand_in
 
 
 def locate(name: str, path: Path | None, published: bool = True) -> Path:
@@ -13,6 +13,7 @@ def locate(name: str, path: Path | None, published: bool = True) -> Path:
     A folder with no sub-folder, and one archive or matrix file, stands for that file.
     """
     place = path or data_folder() / name
+    refuse_stand_in(place)
     if not place.exists():
         fetch = f"Download it with `facebench data fetch {name}`, or install" * published
         raise InputError(

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from facebench import limits
 from facebench.errors import InputError
-from facebench.folders import Source, is_clutter
+from facebench.folders import IN_ICLOUD, Source, is_clutter
 
 Member = TypeVar("Member")
 
@@ -59,6 +59,8 @@ class _Archive(Source, Generic[Member]):
 
     def _find(self, name: str, most: int | None) -> tuple[Member, int]:
         """A member, and how many of its bytes to read."""
+        if name not in self._members:
+            raise InputError(f"Cannot read {self.path / name}: {IN_ICLOUD}, and pack it again.")
         member, size = self._members[name]
         if most is None:
             limits.within(size, limits.MOST_FILE_BYTES, "bytes", self.path / name)

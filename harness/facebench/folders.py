@@ -1,6 +1,7 @@
 """The files of a folder tree or an archive, and which of them are pictures."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from facebench import limits
-from facebench.decoding import SIGNATURE_BYTES, decode, format_of
+from facebench.decoding import SIGNATURE_BYTES, decode, format_of, stand_in
 from facebench.errors import InputError
 from facebench.files import natural_key
 
@@ -20,6 +21,8 @@ PICTURE_SUFFIXES = frozenset(
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MATRIX_SUFFIXES = (".mat", ".npz")
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})
+_ICLOUD_PLACEHOLDER = re.compile(r"((?:.*/)?)\.([^/]+)\.icloud")
+IN_ICLOUD = "it is still in iCloud, and only a placeholder is here. Choose Download Now in Finder"
 
 
 def is_clutter(part: str) -> bool:
@@ -33,6 +36,27 @@ def suffix(name: str) -> str:
     return ending.lower() if dot and "/" not in ending else ""
 
 
+def why_absent(path: Path) -> str | None:
+    """If something stands in for a file that is not there: what it is, and the way out."""
+    if os.path.exists(path):  # noqa: PTH110  # Unlike Path's, these never raise.
+        return None
+    if os.path.islink(path):  # noqa: PTH114
+        if "annex/objects" in (target := path.readlink()).as_posix():
+            return "it is a git-annex link without its content. Run `git annex get`"
+        return f"it is a broken link to {target}. Restore that file, or mend the link"
+    return IN_ICLOUD if os.path.lexists(path.parent / f".{path.name}.icloud") else None
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {why_absent(path) or error.strerror or error}.")
+
+
+def refuse_stand_in(path: Path) -> None:
+    """Raise if a data file is only a pointer, a placeholder, a web page or empty."""
+    if cause := stand_in(read_file(path, 1024)) if path.is_file() else why_absent(path):
+        raise InputError(f"Cannot read {path}: {cause}.")
+
+
 def read_file(path: Path | str, most: int | None = None) -> bytes:
     """The whole of a picture's file, or its first bytes."""
     try:
@@ -43,7 +67,7 @@ def read_file(path: Path | str, most: int | None = None) -> bytes:
                 limits.within(most, limits.MOST_FILE_BYTES, "bytes", path)
             return file.read(most)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise unreadable(Path(path), error) from error
 
 
 class Source(ABC):
@@ -64,18 +88,27 @@ class Source(ABC):
     def pictures(self) -> list[str]:
         """In natural order, the files that are named or begin like pictures, or are their kin.
 
-        A damaged `s02.sad` is kin to the picture `s01.sad`: it has its suffix, and is not text.
+        A damaged `s02.sad` is kin to the picture `s01.sad`: it has its suffix, and is not text or
+        only stands in for a file. A picture that is still in iCloud is listed by its real name.
         """
-        found, unknown = [], []
+        found, unknown, pointers = [], [], []
         for name in self.names:
             if suffix(name) in PICTURE_SUFFIXES or format_of(
                 head := self.read(name, SIGNATURE_BYTES)
             ):
                 found.append(name)
-            elif not _is_text(head) and "readme" not in name.lower():
+            elif (stand_in(head) or not _is_text(head)) and "readme" not in name.lower():
                 unknown.append(name)
-        in_use = set(map(suffix, found)) if unknown else set()
-        return sorted(found + [x for x in unknown if suffix(x) in in_use], key=natural_key)
+                if head.startswith((b"version", b"/annex", b".")) and _is_text(head):
+                    pointers.append(name)
+        unknown += self._in_icloud()
+        in_use = PICTURE_SUFFIXES.union(map(suffix, found) if unknown else ())
+        found += [name for name in unknown if suffix(name) in in_use]
+        return sorted(found or pointers, key=natural_key)
+
+    def _in_icloud(self) -> set[str]:
+        names = {x[1] + x[2] for name in self.clutter if (x := _ICLOUD_PLACEHOLDER.fullmatch(name))}
+        return {x for x in names if not any(map(is_clutter, x.split("/")))}.difference(self.names)
 
 
 def _is_text(head: bytes) -> bool:
@@ -115,6 +148,7 @@ def open_source(path: Path) -> Source:
     """A folder, or a zip or tar archive."""
     if path.is_dir():
         return Folder(path)
+    refuse_stand_in(path)
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     from facebench.archives import open_archive

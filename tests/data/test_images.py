@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from facebench import InputError
@@ -101,7 +102,7 @@ def png_header(width, height):
     ("content", "cause"),
     [
         (b"", "the file is empty"),
-        (b"<html>Not found</html>", "damaged, or is not PGM"),
+        (b"Not found", "damaged, or is not PGM"),
         (b"P5\n4 6\n255\n" + GREY.tobytes()[:-1], "cut short, with 23 of its 24"),
         (b"P5\n4 5\n255\n" + GREY.tobytes(), "24 bytes of pixels, and its header says 20"),
         (b"\x89PNG\r\n\x1a\nxxxxxxxx", "picture"),
@@ -124,3 +125,85 @@ def test_odd_files_from_public_copies(data, deck):
     for shot in (6, 7):
         with pytest.raises(InputError, match=f"s1-{shot}.pgm: its newlines were converted"):
             read_image(odd / f"newlines-converted-s1-{shot}.pgm")
+
+
+def packed_tiff(levels, bits, order, photometric):
+    """Written from the specification: rows are padded to a byte, high bits first."""
+    rows = ["".join(f"{value:0{bits}b}" for value in row.flat) for row in levels]
+    length = -(-len(rows[0]) // 8)
+    strip = b"".join(int(row.ljust(8 * length, "0"), 2).to_bytes(length) for row in rows)
+    tags = {256: levels.shape[1], 257: len(levels), 258: bits, 259: 1, 262: photometric, 273: 8}
+    tags |= {277: levels[0, 0].size, 278: len(levels), 279: len(strip)}
+    entries = b"".join(struct.pack(f"{order}HHIH2x", tag, 3, 1, x) for tag, x in tags.items())
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(strip))
+    return header + strip + struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 6, 8, 10, 12, 14])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("photometric", [0, 1, 2])
+def test_a_tiff_of_any_depth_and_polarity(read, bits, order, photometric):
+    levels = np.random.default_rng(bits).integers(0, 2**bits, (6, 5, 3)[: 2 + (photometric == 2)])
+    unit = levels / (2**bits - 1)
+    found = to_unit(read(packed_tiff(levels, bits, order, photometric)))
+    assert found == pytest.approx(unit if photometric else 1 - unit, abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f2", "f4", "f8"])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite", "rgb"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"bigtiff": True},
+        {"byteorder": ">", "rowsperstrip": 7},
+        {"byteorder": ">", "compression": "zlib", "predictor": True, "rowsperstrip": 7},
+        {"tile": (16, 16), "compression": "zlib"},
+        {"tile": (16, 16), "planarconfig": "separate"},
+        {"byteorder": ">", "planarconfig": "separate", "rowsperstrip": 7},
+    ],
+)
+def test_a_tiff_as_tifffile_writes_it(tmp_path, dtype, photometric, options):
+    white = {"u1": 255, "u2": 65535}.get(dtype, 1)
+    shape = (20, 35, 3) if photometric == "rgb" else (20, 35)
+    values = (np.random.default_rng(0).random(shape) * white).astype(dtype)
+    planar = photometric == "rgb" and "planarconfig" in options
+    options = options | {"planarconfig": "separate" if planar else None}
+    options["predictor"] = white > 1 and "predictor" in options
+    stored = np.moveaxis(values, 2, 0) if planar else values
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric=photometric, **options)
+    unit = values.astype(float) / white
+    expected = 1 - unit if photometric == "miniswhite" else unit
+    found = to_unit(read_image(tmp_path / "a.tif"))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-3 if dtype == "f2" else 1e-7)
+
+
+@pytest.mark.parametrize("compression", ["tiff_lzw", "packbits", "tiff_adobe_deflate"])
+@pytest.mark.parametrize("predicted", [False, True])
+def test_a_tiff_as_libtiff_compresses_it(tmp_path, compression, predicted):
+    for values, predictor in ((GREY * np.uint16(251), 2), (GREY / np.float32(256), 3)):
+        tags = {317: predictor} if predicted and compression != "packbits" else {}
+        Image.fromarray(values).save(tmp_path / "a.tif", compression=compression, tiffinfo=tags)
+        assert np.array_equal(read_image(tmp_path / "a.tif"), values)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "cause"),
+    [
+        *[(GREY.astype(x), {}, "signed or 32-bit integers") for x in ("i1", "i2", "i4", "u4")],
+        (GREY.astype("f4"), {}, "floats are not in 0..1"),
+        (np.full((6, 4), np.nan), {}, "floats are not in 0..1"),
+        (GREY, {"subfiletype": 1}, "only a preview"),
+        (np.zeros((6, 5, 4), "u2"), {"photometric": "separated"}, "cannot be read at this depth"),
+    ],
+)
+def test_a_tiff_that_cannot_be_read_rightly_is_refused(tmp_path, values, options, cause):
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    with pytest.raises(InputError, match=cause):
+        read_image(tmp_path / "a.tif")
+
+
+def test_half_a_deep_tiff_is_refused(read, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GREY.astype("u2"))
+    with pytest.raises(InputError, match="cut short"):
+        read((tmp_path / "a.tif").read_bytes()[:-3])
