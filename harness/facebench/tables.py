@@ -11,6 +11,9 @@
         if x < 0:
             raise row.error("x must not be negative")  # "boxes.csv, line 7: x must not ..."
 
+Two columns that could fill one role are refused, unless their cells are the same. `choices` names
+the user's parameter that settles it, and `last_resort` the headings that yield to any other.
+
 Rows are read as they are asked for. For millions of them, `table.records()` yields plain
 `(line, cells)`, and `table.number(text, line, column)` reads a cell. For a file without fixed
 columns, such as LFW's pairs.txt, `read_rows(path)` yields `(line, cells)`.
@@ -18,12 +21,15 @@ columns, such as LFW's pairs.txt, `read_rows(path)` yields `(line, cells)`.
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from facebench.decoding import stand_in
 from facebench.errors import InputError, listed
+from facebench.folders import unreadable
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -65,11 +71,15 @@ def read_rows(path: Path, separator: str | None = None) -> Iterator[tuple[int, l
 def _lines(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
+            start = list(islice(file, _MOST_TITLE_LINES))
+            if start and (cause := stand_in("".join(start).encode())):
+                raise InputError(f"Cannot read {path}: {cause}.")
+            yield from start
             yield from file
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise unreadable(path, error) from error
 
 
 def _head(path: Path) -> list[tuple[int, str]]:
@@ -89,8 +99,30 @@ def resolve_path(text: str, folder: Path) -> Path:
     return folder / text.replace("\\", "/")
 
 
+def _has_numbers(cells: Sequence[str]) -> bool:
+    return len(cells) > 2 and any(re.fullmatch(r"[+-]?[\d.,]+", cell) for cell in cells[1:])
+
+
+class Choice(NamedTuple):
+    """The parameter by which a user names a column, and the heading that they gave it, if any."""
+
+    parameter: str
+    heading: str | None
+
+
+class _Line(NamedTuple):
+    """One of a file's first lines, as one separator splits it."""
+
+    separator: str
+    number: int
+    cells: list[str]
+
+
 class Table:
-    """A delimited file with named columns. Making one finds the header, or raises `InputError`."""
+    """A delimited file with named columns. Making one finds the header, or raises `InputError`.
+
+    `is_data` tells a row of data from a title or a header, by its cells.
+    """
 
     def __init__(
         self,
@@ -98,16 +130,25 @@ class Table:
         required: Columns,
         optional: Columns | None = None,
         headerless: Sequence[str] = (),
+        *,
+        choices: Mapping[str, Choice] | None = None,
+        last_resort: Columns | None = None,
+        is_data: Callable[[Sequence[str]], bool] = _has_numbers,
     ) -> None:
         self.path = path
         self.required = tuple(required)
         self._aliases = {**required, **(optional or {})}
+        self._choices, self._last_resort = choices or {}, last_resort or {}
+        self._chosen = {column: x.heading for column, x in self._choices.items() if x.heading}
         self.columns = tuple(self._aliases)
-        self.separator, self._first_line, self._header = self._find_header(headerless)
-        self._places = self._places_in(self._header)
-        for column, place in self._places.items():
-            if list(map(_key, self._header)).count(_key(self._header[place])) > 1:
-                raise InputError(f"{path} has two columns for {column}. Keep one.")
+        start, self.has_header = self._find_start(headerless, is_data)
+        self.separator, self._first_line = start.separator, start.number + self.has_header
+        self._header = start.cells if self.has_header else list(headerless)
+        candidates = self._places_in(self._header)
+        self._places = {column: places[0] for column, places in candidates.items()}
+        for column, places in candidates.items():
+            if len(places) > 1:
+                self._check_alike(column, places)
 
     def __contains__(self, column: str) -> bool:
         """Whether the file has this column."""
@@ -119,11 +160,14 @@ class Table:
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Line numbers and cells, in the order of `columns`. An absent column's cells are empty."""
+        return self._cells([self._places.get(column, len(self._header)) for column in self.columns])
+
+    def _cells(self, places: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         width = len(self._header)
-        places = [self._places.get(column, width) for column in self.columns]
         padding = [""] * (width + 1)
+        spaced = self.separator == " "
         for line, cells in read_rows(self.path, self.separator):
-            comment = len(cells) == 1 and cells[0][0] == "#"
+            comment = cells[0][0] == "#" if len(cells) == 1 else spaced and cells[0] == "#"
             if line < self._first_line or comment or cells == self._header:
                 continue
             if len(cells) > width:
@@ -168,45 +212,95 @@ class Table:
             if (found := _DECIMAL.fullmatch(cell)) and not _MAYBE_THOUSANDS.fullmatch(cell)
         }
 
-    def _places_in(self, header: Sequence[str]) -> dict[str, int]:
+    def _places_in(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """For each column that is there, the places of the headings that may be it."""
         keys = [_key(cell) for cell in header]
-        places = {}
-        for column, aliases in self._aliases.items():
-            if present := [key for key in map(_key, (column, *aliases)) if key in keys]:
-                places[column] = keys.index(present[0])
-        return places
 
-    def _find_header(self, headerless: Sequence[str]) -> tuple[str, int, list[str]]:
-        """The separator, the first line that may hold data, and the names of the columns."""
+        def named(names: Sequence[str]) -> list[int]:
+            wanted = set(map(_key, names))
+            return [at for at, key in enumerate(keys) if key in wanted]
+
+        places = {
+            column: [at for at, cell in enumerate(header) if cell == heading] or named([heading])
+            for column, heading in self._chosen.items()
+        }
+        taken = {at for each in places.values() for at in each}
+        for column, aliases in self._aliases.items():
+            for names in ((column, *aliases), self._last_resort.get(column, ())):
+                if column not in self._chosen and not places.get(column):
+                    places[column] = [at for at in named(names) if at not in taken]
+        return {column: each for column, each in places.items() if each}
+
+    def _check_alike(self, column: str, places: Sequence[int]) -> None:
+        if not (line := next((at for at, x in self._cells(places) if len(set(x)) > 1), None)):
+            return
+        headings = [self._header[place] for place in places]
+        way_out = "Keep one, and rename or remove the rest"
+        if column in self._choices and len(set(headings)) == len(headings):
+            parameter = self._choices[column].parameter
+            way_out = "Choose with " + " or ".join(f"{parameter}={each}" for each in headings)
+        raise InputError(
+            f"{self.path} has {'two' if len(places) == 2 else 'several'} columns for {column}: "
+            f"{' and '.join(map(repr, headings))}, which differ on line {line}. {way_out}."
+        )
+
+    def _find_start(
+        self, headerless: Sequence[str], is_data: Callable[[Sequence[str]], bool]
+    ) -> tuple[_Line, bool]:
+        """The header and True; or, in a file without one, the first row and False."""
         import csv
 
-        readings = []
-        for line, text in _head(self.path):
+        lines = []
+        for number, text in _head(self.path):
             for separator in _SEPARATORS:
                 bare = text[: csv.field_size_limit()].lstrip("# ").rstrip(separator + " \n")
                 cells = next(csv.reader([bare], delimiter=separator, skipinitialspace=True), [])
-                readings.append((separator, line, [cell.strip() for cell in cells]))
-        if not readings:
+                lines.append(_Line(separator, number, [cell.strip() for cell in cells]))
+        if not lines:
             raise InputError(f"{self.path} is empty.")
+        needed = list(dict.fromkeys([*self.required, *self._chosen]))
 
-        def missing(cells: Sequence[str]) -> list[str]:
-            present = self._places_in(cells)
-            return [column for column in self.required if column not in present]
+        def missing(line: _Line) -> list[str]:
+            present = self._places_in(line.cells)
+            return [column for column in needed if column not in present]
+
+        def above(line: _Line) -> list[_Line]:
+            return [x for x in lines if x.separator == line.separator and x.number < line.number]
 
         # A title may name the columns too, so a space separates them only if nothing else does.
-        readings.sort(key=lambda reading: reading[0] == " ")
-        separator, line, cells = min(readings, key=lambda reading: len(missing(reading[2])))
-        if not (absent := missing(cells)):
-            return separator, line + 1, cells
-        for separator, line, row in readings if len(absent) == len(self.required) else ():
-            if len(row) == len(headerless) and re.fullmatch(r"[+-]?[\d.,]+", row[-1]):
-                # Only a title, which is one cell, may come before a row that has no header.
-                above = [at for used, at, seen in readings if used == separator and len(seen) > 2]
-                return separator, min([line, *above]), list(headerless)
-        raise InputError(
-            f"{self.path} has no column named {' or '.join(absent)}. It needs a header row with "
-            f"{', '.join(self.required)}; line {line} has {listed(map(repr, cells), 8)}."
-        )
+        lines.sort(key=lambda line: line.separator == " ")
+        header = min(lines, key=lambda line: (len(missing(line)), len(line.cells) < 2))
+        width = 0 if self._chosen else len(headerless)
+        row = next((x for x in lines if 0 < width == len(x.cells) and is_data(x.cells)), None)
+        if row and (missing(header) or (header.separator == " " and header.number < row.number)):
+            row = next((x for x in above(row) if is_data(x.cells)), row)
+            # A line that is split like the rows is a header, though its names may be unknown.
+            headers = [
+                x
+                for x in above(row)
+                if (len(x.cells) >= width and x.separator != " ")
+                or (len(x.cells) == width and len(missing(x)) < len(needed))
+                or (len(x.cells) > width > 2 and not missing(x))
+            ]
+            if not headers:
+                return row, False
+            header = min(headers, key=lambda line: len(missing(line)))
+        if absent := missing(header):
+            names = [self._chosen.get(column, column) for column in absent]
+            choices = [self._choices[column] for column in absent if column in self._choices]
+            settings = [f"{choice.parameter}=HEADING" for choice in choices]
+            raise InputError(
+                f"{self.path} has no column named {' or '.join(names)}. It needs a header row with "
+                f"{', '.join(self.required)}; line {header.number} has "
+                f"{listed(map(repr, header.cells), 8)}."
+                + f" To use another heading, add {','.join(settings)}."
+                * bool(settings)
+            )
+        for line in above(header):
+            if len(line.cells) == len(header.cells) and is_data(line.cells):
+                cause = f"it is a row above the header, on line {header.number}. Move the header up"
+                raise self.error(line.number, cause)
+        return header, True
 
 
 class Row:

@@ -63,7 +63,7 @@ def test_a_damaged_picture_is_never_passed_over(loaded, write_set, name):
     root = write_set(name, save=lambda image, path: image.save(path, "PNG"))
     (root / name.format(p=2, n=2)).write_bytes(b"")
     (root / name.format(p=3, n=1)).write_bytes(b"\0" * 50)
-    with pytest.raises(InputError, match=r"p2/\S*2\S*: the file is empty. Nor can p3/"):
+    with pytest.raises(InputError, match=r"p2/\S*2\S*: the file is empty.* Nor can p3/"):
         loaded(f"folder:path={root}")
 
 
@@ -81,7 +81,6 @@ def test_unequal_sizes_are_given(loaded, write_set):
         ("p{p}/day/{n}.png", None, "folders within folders"),
         ("p{p}/{n}.png", "loose.png", "no person's folder: loose.png"),
         ("p{p}/{n}.png", "P01/9.png", "a person 'p1' and a person 'P01'"),
-        ("p{p}/{n}.png", "p2/9.png", r"two people: p1/1.png \(p1\) is p2/9.png \(p2\)"),
     ],
 )
 def test_an_unclear_layout_is_refused(loaded, write_set, name, stray, message):
@@ -187,13 +186,20 @@ def test_a_manifest_carries_a_split_however_it_was_saved(cli, loaded, write_set,
     [
         ("p9/1.png,a,test", "line 11: there is no file p9/1.png"),
         ("p1/1.png,Zoë 1,test", "line 11: it repeats line 2"),
-        ("p1/1.png,Zoë 1,", "line 11: group is empty"),
-        ("p1/1.png,Zoë\u00a01,test", "spell them alike"),
-        ("p1/1.png,Bo,test", "same picture under two people"),
+        ("p1/1.png,Bo,test", "line 11: p1/1.png shows 'Bo' here, and 'Zoë 1' on line 2"),
+        ("p2/../p1/1.png,Zoë 1,train", "line 11: .* group 'train' here, and in 'test' on line 2"),
+        ("{root}/p1/1.png,Bo,test", "line 11: .* shows 'Bo' here, and 'Zoë 1' on line 2"),
+        ("../faces/p1\\1.png,Bo,test", "line 11: .* on line 2"),
+        ("link/1.png,Bo,test", "line 11: .* on line 2"),
+        ("p1/4.png,Zoë 1,", "line 11: group is empty"),
+        ("p1/4.png,Zoë\u00a01,test", "spell them alike"),
     ],
 )
 def test_a_bad_manifest_is_refused(loaded, write_set, extra, message):
-    (path := write_set() / "split.csv").write_bytes((CLEAN + extra).encode())
+    root = write_set()
+    (root / "link").symlink_to("p1")
+    Image.fromarray(TOYS[0][::-1]).save(root / "p1/4.png")
+    (path := root / "split.csv").write_bytes((CLEAN + extra.format(root=root)).encode())
     with pytest.raises(InputError, match=message):
         loaded(f"folder:path={path}")
 
@@ -241,3 +247,60 @@ def test_limits(loaded, write_set, tmp_path, monkeypatch, limit, format):
     monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(InputError, match="the limit is 5"):
         loaded(f"folder:path={path}")
+
+
+@pytest.mark.parametrize("title", ["", "Our faces\n", "Image list for class 7\n\n", "# 2020/21\n"])
+@pytest.mark.parametrize(
+    ("line", "person"),
+    [
+        ("{};{}", "{}"),
+        ("{} {}", "{}"),
+        ("{}\t{}", "Ada {}"),
+        ("./{}, {}", "p{}"),
+        ("{}  {}", "x{}"),
+    ],
+)
+@pytest.mark.parametrize("name", ["p{p}/{n}.png", "s{p}.shot{n}"])
+def test_a_list_needs_no_headings(loaded, write_set, title, line, person, name):
+    root = write_set(name, save=lambda image, path: image.save(path, "PNG"))
+    rows = [(name.format(p=p + 1, n=n + 1), person.format(p)) for p, n in np.ndindex(3, 3)]
+    (root / "at.txt").write_text(title + "\n".join(line.format(*row) for row in rows))
+    found = loaded(f"folder:path={root}/at.txt")
+    assert np.array_equal(found.pixels, TOYS)
+    assert [found.census.people[at] for at in found.census.labels] == [who for _, who in rows]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("p9/1.png;0\np1/1.png;0", "line 1: there is no file p9/1.png"),
+        ("p9/1 0\np1/1.png 0", "line 1: there is no file p9/1"),
+        ("p1/2.png\np1/1.png;0", "line 1: subject is empty"),
+        ("p1/2.png Ada King\np1/1.png Bo", "line 1: it has 3 cells for 2"),
+        ("p1/1.png p1/2.png\np2/1.png p2/2.png", "line 1: it names two pictures"),
+        ("\np1/1.png;0;a\np1/2.png;0;b", "needs a header row with path, subject; line 2 has"),
+        ("Title\nimg;sex\np1/1.png;F", "line 2 has 'img', 'sex'.* image=HEADING,subject=HEADING"),
+        ("path sex\np1/1.png F", "no column named subject"),
+        ("p1/1.png,a\npath,subject\np1/2.png,a", "line 1: it is a row above the header, on line 2"),
+    ],
+)
+def test_no_row_of_a_list_is_taken_for_its_title(loaded, write_set, text, message):
+    (path := write_set() / "at.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        loaded(f"folder:path={path}")
+
+
+def test_of_two_columns_for_one_role_the_user_chooses(loaded, write_set):
+    rows = [f"{path},{path},{who},7{'AB'[who[-1] > '2']},{part},F" for path, who, part in ROWS]
+    path = write_set() / "m.csv"
+    path.write_text("\n".join(["file,image,Name,class,split,group", *rows]), "utf-8")
+    with pytest.raises(InputError, match=r"'Name' and 'class'.* subject=Name or subject=class"):
+        loaded(f"folder:path={path}")
+    with pytest.raises(InputError, match=r"'split' and 'group'.* group=split or group=group"):
+        loaded(f"folder:path={path},subject=name")
+    with pytest.raises(InputError, match="no column named part"):
+        loaded(f"folder:path={path},subject=name,group=part")
+    census = loaded(f"folder:path={path},subject=name,group=split").census
+    assert (census.people, census.group_names) == (("Zoë 1", "Zoë 2", "Zoë 3"), ("test", "train"))
+    census = loaded(f"folder:path={path},group=class").census
+    assert (len(census.people), census.group_names) == (3, ("7A", "7B"))

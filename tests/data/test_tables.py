@@ -74,3 +74,16 @@ def test_rows_of_unequal_length(tmp_path, separator):
         (3, ["Ada", "1", "2"]),
         (4, ["Ada", "1", "Bo", "3"]),
     ]
+
+
+def test_two_columns_for_one_role_must_agree(read):
+    assert read("file,image,x,y\na,a,1,2") == [("a", 1, 2)]
+    with pytest.raises(InputError, match="'file' and 'image', which differ on line 3"):
+        read("file,image,x,y\na,a,1,2\nb,c,1,2")
+
+
+@pytest.mark.parametrize(("header", "expected"), [("key,id", "b"), ("key,other", "a")])
+def test_a_heading_of_last_resort_yields_to_any_other(tmp_path, header, expected):
+    (tmp_path / "t.csv").write_text(f"{header}\na,b")
+    table = Table(tmp_path / "t.csv", {"id": ()}, last_resort={"id": ("key",)})
+    assert list(table.records()) == [(2, [expected])]

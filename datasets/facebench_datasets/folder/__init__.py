@@ -10,10 +10,11 @@ from facebench import Dataset, Faces, InputError, limits, parameter
 from facebench.files import natural_key
 from facebench.folders import MATRIX_SUFFIXES, Source, open_source
 from facebench.images import ImageFiles
+from facebench.tables import Choice
 from facebench_datasets.folder.naming import Pattern, Shot, by_subfolder
 from facebench_datasets.notes import passed_over
 
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list")
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,17 @@ class Folder(Dataset):
     path: Path = parameter(help="a folder, a zip or tar archive, or a CSV manifest")
     pattern: str | None = parameter(None, "as in subset{group}/person{subject}_{shot}.png")
     manifest: Path | None = parameter(None, "a CSV of path, subject and perhaps group")
+    image: str | None = parameter(None, "the manifest's column of paths")
+    subject: str | None = parameter(None, "the manifest's column of people")
+    group: str | None = parameter(None, "the manifest's column of groups")
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.pattern, self.manifest, self._is_manifest()))) > 1:
             raise ValueError("give a pattern or one manifest, not both")
+        if (self.image or self.subject or self.group) and not (
+            self.manifest or self._is_manifest()
+        ):
+            raise ValueError("image, subject and group name the columns of a manifest; give one")
         if self.pattern:
             Pattern(self.pattern)
 
@@ -37,7 +45,7 @@ class Folder(Dataset):
         if self._is_manifest():
             from facebench_datasets.folder.manifest import beside
 
-            source, shots = beside(path)
+            source, shots = beside(path, self._choices())
             notes: list[str] = []
         else:
             source = open_source(path)
@@ -57,6 +65,13 @@ class Folder(Dataset):
     def _is_manifest(self) -> bool:
         return Path(self.path).suffix.lower() in _MANIFEST_SUFFIXES and not Path(self.path).is_dir()
 
+    def _choices(self) -> dict[str, Choice]:
+        return {
+            "path": Choice("image", self.image),
+            "subject": Choice("subject", self.subject),
+            "group": Choice("group", self.group),
+        }
+
     def _within(self, source: Source) -> tuple[list[Shot], list[str]]:
         pictures = source.pictures()
         if not pictures:
@@ -64,7 +79,9 @@ class Folder(Dataset):
         if self.manifest:
             from facebench_datasets.folder.manifest import within
 
-            shots, reason = within(Path(self.manifest), source), "not in the manifest"
+            files = [*source.names, *pictures]
+            shots = within(Path(self.manifest), self._choices(), source.path, files)
+            reason = "not in the manifest"
         elif self.pattern:
             shots, reason = Pattern(self.pattern).shots(source, pictures), "unlike the pattern"
         else:

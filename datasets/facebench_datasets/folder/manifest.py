@@ -1,14 +1,17 @@
-"""A CSV that says who each picture shows, and perhaps its group."""
+"""A list that says who each picture shows, and perhaps its group."""
 
+import os
 import posixpath
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from facebench import InputError, limits
 from facebench.files import natural_key
-from facebench.folders import Source, read_file
-from facebench.tables import Table
+from facebench.folders import PICTURE_SUFFIXES, Source, read_file, suffix, why_absent
+from facebench.tables import Choice, Table
 from facebench_datasets.folder.naming import Shot
 
 _REQUIRED = {
@@ -25,43 +28,83 @@ class _Anywhere(Source):
         return read_file(self.path / name, most)
 
 
-def beside(manifest: Path) -> tuple[Source, list[Shot]]:
+def beside(manifest: Path, choices: Mapping[str, Choice]) -> tuple[Source, list[Shot]]:
     """The shots of a manifest whose paths start from its own folder."""
     folder = manifest.parent
+    real = cache(os.path.realpath)
 
     def find(name: str) -> str | None:
         forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
-        return next((form for form in forms if (folder / form).is_file()), None)
+        return next((x for x in forms if os.path.isfile(folder / x)), None)  # noqa: PTH113
 
-    return _Anywhere(folder), _shots(manifest, find, folder.resolve())
+    def identity(name: str) -> Hashable:
+        # Only the file's number tells whether names that differ in case are one file.
+        file = folder / name
+        path = unicodedata.normalize("NFC", f"{real(file.parent)}/{file.name}")
+        return path.casefold(), file.lstat().st_ino
+
+    return _Anywhere(folder), _shots(manifest, choices, folder.resolve(), find, identity)
 
 
-def within(manifest: Path, source: Source) -> list[Shot]:
+def within(
+    manifest: Path, choices: Mapping[str, Choice], place: Path, files: Iterable[str]
+) -> list[Shot]:
     """The shots of a manifest whose paths start from a source, or from a folder that wraps it."""
-    names = {unicodedata.normalize("NFC", name): name for name in source.names}
+    names = {unicodedata.normalize("NFC", name): name for name in files}
     top = posixpath.commonpath({posixpath.dirname(name) for name in names if "/" in name} or [""])
 
     def find(name: str) -> str | None:
         name = unicodedata.normalize("NFC", name)
         return names.get(name) or names.get(f"{top}/{name}")
 
-    return _shots(manifest, find, source.path)
+    return _shots(manifest, choices, place, find, str)
 
 
-def _shots(manifest: Path, find: Callable[[str], str | None], place: Path) -> list[Shot]:
-    table = Table(manifest, _REQUIRED, _OPTIONAL)
-    lines: dict[Shot, int] = {}
+def _shots(
+    manifest: Path,
+    choices: Mapping[str, Choice],
+    place: Path,
+    find: Callable[[str], str | None],
+    identity: Callable[[str], Hashable],
+) -> list[Shot]:
+    def names_a_picture(cells: Sequence[str]) -> bool:
+        # With a slash and no space, it is a path even if its file is missing.
+        return any(
+            suffix(name) in PICTURE_SUFFIXES or find(name) for name in map(_tidy, cells)
+        ) or bool(cells and re.fullmatch(r"[^\s;,|]*[^\W\d][^\s;,|]*/[^\s;,|]+", _tidy(cells[0])))
+
+    table = Table(
+        manifest, _REQUIRED, _OPTIONAL, tuple(_REQUIRED), choices=choices, is_data=names_a_picture
+    )
+    seen: dict[Hashable, tuple[Shot, int]] = {}
     for row in table:
-        name = find(posixpath.normpath(row["path"].replace("\\", "/")))
-        if name is None:
-            raise row.error(f"there is no file {row['path']} in {place}")
+        if (name := find(written := _tidy(row["path"]))) is None:
+            cause = why_absent(place / written)
+            raise row.error(
+                f"{row['path']}: {cause}" if cause else f"there is no file {row['path']} in {place}"
+            )
+        if not table.has_header and suffix(row["subject"]) in PICTURE_SUFFIXES:
+            raise row.error("it names two pictures. Give a list of pairs to `verify --pairs`")
         shot = Shot(name, row["subject"], row["group"])
-        if (first := lines.setdefault(shot, row.line)) != row.line:
-            raise row.error(f"it repeats line {first}")
-        limits.within(len(lines), limits.MOST_IMAGES, "images", manifest)
-    if not lines:
+        first, line = seen.setdefault(identity(name), (shot, row.line))
+        if line != row.line:
+            raise row.error(f"{_repeated(shot, first, line)}. Keep one of the two")
+        limits.within(len(seen), limits.MOST_IMAGES, "images", manifest)
+    if not seen:
         raise InputError(f"{manifest} lists no pictures.")
-    if 0 < len(ungrouped := [line for shot, line in lines.items() if not shot.group]) < len(lines):
+    if 0 < len(ungrouped := [line for shot, line in seen.values() if not shot.group]) < len(seen):
         raise table.error(ungrouped[0], "group is empty, and other rows have one")
     # Sorting the sheet by another column must not change who is trained on.
-    return sorted(lines, key=lambda shot: (natural_key(shot.name), shot.group))
+    return sorted((shot for shot, _ in seen.values()), key=lambda shot: natural_key(shot.name))
+
+
+def _tidy(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def _repeated(shot: Shot, first: Shot, line: int) -> str:
+    if shot.subject != first.subject:
+        return f"{shot.name} shows {shot.subject!r} here, and {first.subject!r} on line {line}"
+    if shot.group != first.group:
+        return f"{shot.name} is in group {shot.group!r} here, and in {first.group!r} on line {line}"
+    return f"it repeats line {line}"
