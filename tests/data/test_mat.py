@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -149,3 +151,110 @@ def test_the_shrunk_editions_are_upright(loaded, data, name, count):
     turns = [mean, mean.T, mean[::-1], mean.T[::-1]]
     rows = [np.corrcoef(x.ravel(), resize(real, (32, 32)).ravel())[0, 1] for x in turns]
     assert (len(pixels), np.argmax(rows)) == (count, 0)
+
+
+COUNTS = [6, 4, 5, 5]
+
+
+@pytest.mark.parametrize("name", ["nfaces", "n_per_class"])
+@pytest.mark.parametrize(
+    ("images", "options"),
+    [(COLUMNS.T, ",shape=10x12"), (cells(IMAGES), ""), (IMAGES.transpose(1, 2, 0), "")],
+)
+def test_counts_a_person(read, name, images, options):
+    variables = {"x": images, name: np.array(COUNTS, float), "pose": np.arange(20) % 3, "n": 12}
+    found = read(variables, f"labels={name}{options}")
+    assert np.array_equal(found.pixels, IMAGES)
+    assert found.census.labels.tolist() == np.repeat(range(4), COUNTS).tolist()
+    for other in ("images=x", "per-person=5"):
+        with pytest.raises(InputError, match=f"adds up to 20.*labels={name}"):
+            read(variables, other + options)
+
+
+def test_counts_as_long_as_an_axis_are_not_taken_for_labels(read):
+    variables = {"x": IMAGES.transpose(1, 2, 0), "nfaces": [2] * 8 + [1] * 4}
+    with pytest.raises(InputError, match="labels=nfaces"):
+        read(variables)
+    with pytest.raises(InputError, match="may label 12 images or count 20"):
+        read(variables, "labels=nfaces")
+    assert np.array_equal(read(variables, "labels=nfaces,shape=10x12").pixels, IMAGES)
+    stacks = {"x": cells(BY_PERSON.transpose(0, 2, 3, 1)), "per_class": [5] * 4}
+    for options in ("", "labels=per_class"):
+        assert np.array_equal(read(stacks, options).census.labels, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(np.repeat([1, 2, 3, 4], 3), np.repeat([1, 2, 3, 4], 2)), ([3] * 4, [2] * 4)],
+)
+def test_a_file_with_its_own_split(read, first, second):
+    train, test = BY_PERSON[:, :3].reshape(-1, 12, 10), BY_PERSON[:, 3:].reshape(-1, 12, 10)
+    variables = {"Train": cells(train), "Test": cells(test * 1.0), "cTrain": first, "cTest": second}
+    options = "images=Train,labels=cTrain,test-images=Test,test-labels=cTest"
+    for partial in ("", "images=Train,test-images=Test"):
+        with pytest.raises(InputError, match=options):
+            read(variables, partial)
+    found = read(variables, options)
+    assert np.array_equal(found.pixels, [*train, *test])
+    assert found.census.labels.tolist() == [*np.repeat(range(4), 3), *np.repeat(range(4), 2)]
+    groups = [found.census.group_names[at] for at in found.census.groups]
+    assert groups == ["train"] * 12 + ["test"] * 8
+    with pytest.raises(InputError, match="different scales"):
+        read(variables | {"Test": cells(test / 255)}, options)
+    with pytest.raises(InputError, match="do not number the same people"):
+        read(variables | {"cTest": [4, 2, 2]}, options)
+
+
+@pytest.mark.parametrize("name", ["gnd", "who"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.where(np.arange(20) == 6, np.nan, LABELS),
+        [" " if at == 6 else f"n{x}" for at, x in enumerate(LABELS)],
+        *[
+            cells([gap if at == 6 else f"n{x}" for at, x in enumerate(LABELS)])
+            for gap in ("", np.nan, np.empty(0))
+        ],
+    ],
+)
+def test_a_missing_label_is_refused_by_its_place(read, name, labels):
+    other = {"pose": np.arange(20) % 5} if name == "gnd" else {}
+    with pytest.raises(InputError, match=f"Entry 7 of {name} in .* is NaN or blank"):
+        read({"x": IMAGES, name: labels} | other)
+
+
+def matlab_string(name):
+    """A variable as MATLAB 5 files hold an object: class 17, three names, and a matrix."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def matrix(kind, *parts):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(parts))
+
+    inner = matrix(13, element(5, struct.pack("<ii", 1, 1)), element(1, b""), element(6, bytes(4)))
+    return matrix(17, *(element(1, x) for x in (name.encode(), b"MCOS", b"string")), inner)
+
+
+@pytest.mark.parametrize("version", [5, 7.3])
+def test_matlab_objects_are_passed_over_unless_they_may_be_the_labels(loaded, tmp_path, version):
+    def read(vector, objects):
+        path = tmp_path / "faces.mat"
+        if version == 5:
+            savemat(path, {"x": IMAGES, vector: LABELS})
+            path.write_bytes(path.read_bytes() + b"".join(map(matlab_string, objects)))
+        else:
+            with pytest.importorskip("h5py").File(path, "w", userblock_size=512) as file:
+                file["x"], file[vector] = IMAGES.T, LABELS[None]
+                for name in objects:
+                    file[name] = np.array([[0xDD000000, 2, 1, 1, 1, 1]], np.uint32)
+                    file[name].attrs["MATLAB_object_decode"] = 3
+        return loaded(f"mat:path={path}")
+
+    found = read("gnd", ["classNames", "title"])
+    assert np.array_equal(found.pixels, IMAGES)
+    assert np.array_equal(found.census.labels, LABELS)
+    with pytest.raises(InputError, match=r"labels in .* is a MATLAB object.*cellstr"):
+        read("pose", ["labels", "title"])
+    with pytest.raises(InputError, match=r"pose, names\. Choose one with labels="):
+        read("pose", ["names"])

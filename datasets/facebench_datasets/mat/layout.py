@@ -40,15 +40,32 @@ def arranged(array: Array, clues: Clues, name: str) -> Array:
     return array.reshape(-1, *array.shape[2:]) if "p" in layout else array
 
 
+def image_counts(array: Array, clues: Clues) -> set[int]:
+    """How many images the array may hold, before any labels are known."""
+    lengths = np.squeeze(array).shape
+    layouts = _layouts(lengths)
+    fitting = [clues.axes] if clues.axes in layouts else _fitting(layouts, clues)
+    return {_count(layouts[layout]) for layout in fitting if layout}
+
+
+def _layouts(lengths: tuple[int, ...]) -> dict[str, dict[str, int]]:
+    return {x: dict(zip(x, lengths, strict=True)) for x in LAYOUTS if len(x) == len(lengths)}
+
+
+def _fitting(layouts: dict[str, dict[str, int]], clues: Clues) -> list[str]:
+    fitting = [layout for layout, sizes in layouts.items() if _fits(sizes, clues)]
+    if len(fitting) > 1 and not clues.shape:
+        return [layout for layout in fitting if _face_shaped(layouts[layout])] or fitting
+    return fitting
+
+
 def _layout(lengths: tuple[int, ...], clues: Clues, name: str) -> str:
-    layouts = {x: dict(zip(x, lengths, strict=True)) for x in LAYOUTS if len(x) == len(lengths)}
+    layouts = _layouts(lengths)
     if clues.axes:
         if clues.axes not in layouts:
             raise InputError(f"For {name}, axes= is one of: {listed(layouts, 10)}.")
         return clues.axes
-    fitting = [layout for layout, sizes in layouts.items() if _fits(sizes, clues)]
-    if len(fitting) > 1 and not clues.shape:
-        fitting = [layout for layout in fitting if _face_shaped(layouts[layout])] or fitting
+    fitting = _fitting(layouts, clues)
     if len(fitting) == 1:
         return fitting[0]
     if fitting:

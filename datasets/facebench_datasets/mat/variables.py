@@ -1,11 +1,14 @@
 """The variables of a MATLAB 5, MATLAB 7.3 or NumPy file, all in one form.
 
 Each is an array with the shape that its author saw. A cell is an array of objects, text is an array
-of strings, and a struct's field is a variable named `struct.field`.
+of strings, and a struct's field is a variable named `struct.field`. A MATLAB object, such as a
+string, a table or a function handle, cannot be read: its value is `OBJECT`.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +16,13 @@ import numpy as np
 
 from facebench import Array, InputError, limits
 from facebench.extras import require
+from facebench.folders import refuse_stand_in
+
+OBJECT = np.empty(0, "V1")
 
 
 def read_variables(path: Path) -> dict[str, Array]:
+    refuse_stand_in(path)
     try:
         with path.open("rb") as file:
             head = file.read(520)
@@ -47,13 +54,30 @@ def _numpy(path: Path) -> dict[str, Array]:
 def _matlab_5(path: Path) -> dict[str, Array]:
     from scipy import io
 
-    _within_limit(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)), path)
-    loaded = io.loadmat(path, appendmat=False)
+    with suppress(TypeError):  # SciPy cannot list the variables of a file with objects.
+        _within_limit(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)), path)
+    with warnings.catch_warnings(action="ignore", category=io.matlab.MatReadWarning):
+        loaded = io.loadmat(path, appendmat=False)
+    if isinstance(loaded.get("None"), io.matlab.MatlabOpaque):
+        # SciPy calls every object None. Its own name is its first field.
+        del loaded["None"]
+        with path.open("rb") as file:
+            for name, part in io.matlab.varmats_from_mat(file):
+                if name == "None":
+                    loaded[io.loadmat(part)[name][0][0].decode()] = OBJECT
     named = ((name, value) for name, value in loaded.items() if not name.startswith("__"))
-    return {name: array for each in named for name, array in _fields(*each)}
+    variables = {name: array for each in named for name, array in _fields(*each)}
+    _within_limit(sum(array.nbytes for array in variables.values()), path)
+    return variables
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    from scipy.io import matlab
+
+    if isinstance(value, matlab.MatlabOpaque | matlab.MatlabFunction | matlab.MatlabObject):
+        value = OBJECT
+    if value is None:  # A struct without fields.
+        return
     if hasattr(value, "toarray"):
         _within_limit(math.prod(value.shape) * value.dtype.itemsize, Path(name))
         value = value.toarray()
@@ -74,7 +98,12 @@ def _matlab_73(path: Path) -> dict[str, Array]:
         if any(item.external or item.is_virtual for item in arrays.values()):
             raise ValueError("it keeps its data in other files")
 
+        objects = [name for name, item in stored.items() if "MATLAB_object_decode" in item.attrs]
+        insides = tuple(f"{name}/" for name in objects if name[0] != "#")
+
         def value(item: Any) -> Array:
+            if "MATLAB_object_decode" in item.attrs:
+                return OBJECT
             array = np.asarray(item[()]).T  # HDF5 lists MATLAB's axes in reverse.
             if item.attrs.get("MATLAB_empty"):
                 return np.empty(0)
@@ -86,4 +115,8 @@ def _matlab_73(path: Path) -> dict[str, Array]:
                     array[place] = value(target) if hasattr(target, "dtype") else np.empty(0)
             return array
 
-        return {name.replace("/", "."): value(x) for name, x in arrays.items() if name[0] != "#"}
+        return {
+            name.replace("/", "."): value(stored[name])
+            for name in dict.fromkeys([*arrays, *objects])
+            if not name.startswith(("#", *insides))
+        }
