@@ -12,7 +12,8 @@ import numpy as np
 
 from facebench import InputError
 from facebench.errors import listed
-from facebench.tables import Row, Table, read_rows, resolve_path
+from facebench.folders import refuse_stand_in
+from facebench.tables import Choice, Row, Table, read_rows, resolve_path
 from facebench_datasets.locate import files_under
 
 _LANDMARK_NUMBERS = 12
@@ -23,28 +24,48 @@ _FLAGS = {"": False, "0": False, "no": False, "false": False, "1": True, "yes": 
 @dataclass
 class Photo:
     path: Path
+    file: Path  # of marks
     part: str = ""
+    line: int = 0  # the first that names it, if the file has lines
     faces: list[Any] = field(default_factory=list)  # boxes, or landmarks
     ignored: list[Any] = field(default_factory=list)
+    lines: dict[tuple[float, ...], int] = field(default_factory=dict)  # of each mark
+    sizes: dict[tuple[float, float], int] = field(default_factory=dict)  # that lines give it
 
-    def add_box(self, box: list[float], ignored: bool) -> None:
-        if not (all(map(math.isfinite, box)) and min(box[2:]) >= _LEAST_SIDE):
-            raise ValueError(
-                f"a box is {box[2]:g} wide and {box[3]:g} high. "
-                f"Boxes are in pixels, and at least {_LEAST_SIDE} a side"
+    def add(self, mark: Any, ignored: bool = False, line: int = 0) -> None:
+        key = tuple(np.ravel(mark).tolist())
+        if np.ndim(mark) == 1 and not (
+            all(map(math.isfinite, key)) and min(key[2:]) >= _LEAST_SIDE
+        ):
+            raise self.error(
+                line,
+                f"a box of {self.path.name} is {key[2]:g} wide and {key[3]:g} high. "
+                f"Boxes are in pixels, and at least {_LEAST_SIDE} a side",
             )
-        (self.ignored if ignored else self.faces).append(box)
+        if key in self.lines:
+            where = f", here and on line {self.lines[key]}" if line else ""
+            raise self.error(line, f"it marks one face of {self.path.name} twice{where}. Keep one")
+        self.lines[key] = line
+        (self.ignored if ignored else self.faces).append(mark)
+
+    def error(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self.file}{f', line {line}' if line else ''}: {cause}.")
 
 
-def read_marks(file: Path) -> list[Photo]:
-    if file.suffix.lower() == ".xml":
+def is_imglab(file: Path) -> bool:
+    return file.suffix.lower() == ".xml"
+
+
+def read_marks(file: Path, image_column: str | None) -> list[Photo]:
+    refuse_stand_in(file)
+    if is_imglab(file):
         return _read_imglab(file)
     if any(_landmarks(words) is not None for _, words in islice(_words(file), 50)):
         return _read_landmarks(file)
-    return _read_boxes(file)
+    return _read_boxes(file, image_column)
 
 
-def _read_boxes(file: Path) -> list[Photo]:
+def _read_boxes(file: Path, image_column: str | None) -> list[Photo]:
     table = Table(
         file,
         required={
@@ -60,8 +81,8 @@ def _read_boxes(file: Path) -> list[Photo]:
             "part": (),
             "ignore": (),
         },
+        choices={"image": Choice("image", image_column)},
     )
-    # Corners come first: files that have both give the size of the photo as width and height.
     by_corners = "xmax" in table and "ymax" in table
     if not by_corners and not ("width" in table and "height" in table):
         raise InputError(f"{file} needs columns named width and height, or xmax and ymax.")
@@ -70,16 +91,28 @@ def _read_boxes(file: Path) -> list[Photo]:
     for line, texts in table.records():
         cells = dict(zip(table.columns, texts, strict=True))
         row = Row(table, line, cells)
-        key = row.path("image"), row["part"]
-        photo = photos.setdefault(key, Photo(*key))
-        if not any(cells[column] for column in columns):
-            continue  # A photo with no face.
+        path, part = row.path("image"), row["part"]
+        photo = photos.setdefault((path, part), Photo(path, file, part, line))
+        marked = any(cells[column] for column in columns)
+        if line != photo.line and marked != bool(photo.lines):
+            raise row.error(
+                f"{path.name} has {'a' if marked else 'no'} face here, and "
+                f"{'none' if marked else 'one'} on line {photo.line}. Mend the row without a box"
+            )
+        if not marked:
+            continue
         x, y, across, down = map(row.number, columns)
         box = [x, y, across - x, down - y] if by_corners else [x, y, across, down]
         try:
-            photo.add_box(box, _flag(row["ignore"]))
+            ignored = _flag(row["ignore"])
         except ValueError as error:
             raise row.error(str(error)) from error
+        photo.add(box, ignored, line)
+        if by_corners and cells["width"] and cells["height"]:
+            # Beside corners, these are the box's size, give or take its last pixel, or the photo's.
+            size = row.number("width"), row.number("height")
+            if not np.allclose(size, box[2:], rtol=0, atol=1.01):
+                photo.sizes.setdefault(size, line)
     return list(photos.values())
 
 
@@ -95,10 +128,12 @@ def _read_imglab(file: Path) -> list[Photo]:
     photos = []
     try:
         for image in ElementTree.parse(file).iterfind("images/image"):
-            photos.append(Photo(resolve_path(image.attrib["file"], file.parent), file.stem))
+            photos.append(Photo(resolve_path(image.attrib["file"], file.parent), file, file.stem))
             for box in image.iterfind("box"):
                 sides = [float(box.attrib[key]) for key in ("left", "top", "width", "height")]
-                photos[-1].add_box(sides, _flag(box.get("ignore", "")))
+                photos[-1].add(sides, _flag(box.get("ignore", "")))
+    except InputError:
+        raise
     except (OSError, ElementTree.ParseError, ValueError, LookupError) as error:
         place = f", at {photos[-1].path.name}" if photos else ""
         cause = f"the attribute {error} is missing" if isinstance(error, KeyError) else error
@@ -128,7 +163,11 @@ def _read_landmarks(file: Path) -> list[Photo]:
     homes = defaultdict(list)
     for name in files_under(file.parent):
         homes[Path(name).name].append(file.parent / name)
-    marked: dict[Path, list[Any]] = defaultdict(list)
+    marked: dict[Path, Photo] = {}
+
+    def photo(path: Path, line: int = 0) -> Photo:
+        return Photo(path, file, "" if path.parent == file.parent else path.parent.name, line)
+
     heading = ""
     for line, words in _words(file):
         points = _landmarks(words)
@@ -144,13 +183,10 @@ def _read_landmarks(file: Path) -> list[Photo]:
         places = [place for place in places if place.parent.name == heading] or places
         if len(places) > 1:
             raise InputError(f"{file}, line {line}: {words[0]} may be {listed(places)}.")
-        marked[places[0]].append(points)
+        marked.setdefault(places[0], photo(places[0], line)).add(points, line=line)
     # The format cannot list a photo without faces: those are the rest of each folder.
     kinds = {(path.parent, path.suffix) for path in marked}
     rest = [
         path for paths in homes.values() for path in paths if (path.parent, path.suffix) in kinds
     ]
-    return [
-        Photo(path, "" if path.parent == file.parent else path.parent.name, marked.get(path, []))
-        for path in dict.fromkeys([*marked, *rest])
-    ]
+    return [*marked.values(), *(photo(path) for path in rest if path not in marked)]
