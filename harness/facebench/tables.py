@@ -29,6 +29,7 @@ from typing import NamedTuple
 
 from facebench.decoding import stand_in
 from facebench.errors import InputError, listed
+from facebench.escaping import unguarded
 from facebench.folders import unreadable
 
 Columns = Mapping[str, Sequence[str]]
@@ -313,7 +314,7 @@ class Row:
         """The cell's text. Only an optional column's may be empty."""
         if not (text := self._cells[column]) and column in self.table.required:
             raise self.error(f"{column} is empty")
-        return text
+        return unguarded(text)
 
     def number(self, column: str) -> float:
         return self.table.number(self._cells[column], self.line, column)
