@@ -31,10 +31,10 @@ SPACE_HEADER = "space.json"
 _METADATA_BYTES = 4096  # at either end of a file
 _MAT_TEXT_BYTES = 116
 _DOCUMENT_SUFFIXES = (".md", ".tex", ".html", ".htm", ".svg", ".pdf")
-# How our own JSON and CSV begin. No dataset's labels do.
+# How our own JSON and CSV begin, as no dataset's labels do. A table of no rows is empty.
 _RESULTS = (
     rb'\{\s+"(?:provenance|results)": |axis,variance,|image,components,|probe_template_id,'
-    rb"|(?:[^\n]*,)?(?:recognizer|detector|verdict|first,second),"
+    rb"|(?:[^\n]*,)?(?:recognizer|detector|verdict|first,second),|\Z"
 )
 
 
