@@ -217,7 +217,7 @@ def scores(cli):
 def test_scores_are_in_bobs_columns_and_higher_is_more_alike(scores):
     assert scores[0].startswith("probe_template_id,probe_subject_id,bio_ref_subject_id,")
     images = toy_faces(8, 4, noise=150)[0] / 255
-    *names, score = scores[2].split(",")
+    *names, score = scores[2].split(",")[:5]
     assert names[:3] == ["p0/2.png", "p0", "p1"]
     assert -float(score) == pytest.approx(min(np.linalg.norm(images[2] - x) for x in images[4:6]))
 
@@ -243,8 +243,8 @@ def test_a_score_file_gives_the_figures_of_its_run(cli, scores, saved, metric):
     ("row", "message"),
     [
         ("", "no score for p0/2.png against p0"),
-        ("p0/2.png,p0,p0,p0,nan", "line 2: score must be a number"),
-        ("p0/2.png,p1,p0,p0,1", "as a probe of p1"),
+        ("p0/2.png,p0,p0,p0,high", "line 2: score must be a number"),
+        ("p0/2.png,p1,p0,p0,1", "another person for this probe"),
         ("p0/7.png,p0,p0,p0,1", "names the probe 'p0/7.png'"),
     ],
 )
