@@ -33,12 +33,15 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def data():
-    """`data("deck")` is that folder of real data. Without it, the test is skipped."""
+    """`data("deck")` is that folder of real data. Without it a test skips, or in CI fails."""
     root = os.environ.get("FACEBENCH_DATA")
 
     def folder(name):
         if not root or not (Path(root) / name).exists():
-            pytest.skip(f"needs the real data '{name}' in FACEBENCH_DATA")
+            in_ci = os.environ.get("CI") and root and Path(root).is_dir()
+            (pytest.fail if in_ci else pytest.skip)(
+                f"needs the real data '{name}' in FACEBENCH_DATA"
+            )
         return Path(root).resolve() / name
 
     return folder

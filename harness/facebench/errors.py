@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from facebench.escaping import harmless
+
 # Told of each (plugin, stage) as it begins, so that a worker's crash can be laid at its door.
 stage_listeners: list[Callable[[str, str], None]] = []
 
@@ -38,6 +40,11 @@ def blame(plugin: str, stage: str) -> Iterator[None]:
 
         logging.getLogger("facebench").debug("%s failed in %s", plugin, stage, exc_info=True)
         raise PluginError(f"{plugin} failed in {stage}: {describe(error)}") from error
+
+
+def tell(message: str) -> None:
+    """Say something on stderr. No control character in a name reaches the terminal."""
+    print(harmless(message), file=sys.stderr)
 
 
 def describe(error: BaseException) -> str:

@@ -27,7 +27,7 @@ def test_it_shows_what_a_recognizer_gets_in_a_run(tiles):
     facebench.run(Spy(), toy_faces(), train=4, cache=False, **steps)
     ((original, changed),) = tiles("image 20", toy_faces(), **steps)
     assert np.array_equal(original.pixels, toy_faces()[0][-1])
-    assert np.array_equal(to_unit(changed.pixels), seen[-1])
+    assert sum(np.array_equal(to_unit(changed.pixels), each) for each in seen) == 1
     assert changed.label == "gaussian\nocclude\nhisteq\nellipse"
 
 

@@ -18,6 +18,7 @@ CODE = """
     class Mine(facebench.Embedder):
         power: float = 1
         weights: Path | None = None
+        cached = True
 
         def enroll(self, images, labels):
             log("enroll")
@@ -97,21 +98,81 @@ def test_a_helper_in_a_subfolder_is_never_taken_from_stale_bytecode(mine, logged
     np.testing.assert_allclose(after, 2 * before, rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "helper",
-    [
-        "def scale(): return float(open(__file__ + '.txt').read())",
-        "SCALE = float(open(__file__ + '.txt').read())\ndef scale(): return SCALE",
-    ],
-)
-def test_a_plugin_that_reads_an_unnamed_file_is_not_cached(mine, logged, helper):
-    mine.with_name("helper.py").write_text(helper)
+READERS = {
+    "a file": "float(open(NOTE).read())",
+    "a file that appears later": "float(open(NOTE).read()) if os.path.exists(NOTE) else 1",
+    "a memory map": "int(np.memmap(NOTE, mode='r')[0]) - ord('0')",
+    "a thread": "float(ThreadPoolExecutor().submit(Path(NOTE).read_text).result())",
+    "the environment": "float(os.environ['SCALE'])",
+}
+
+
+@pytest.mark.parametrize("on_import", [False, True])
+@pytest.mark.parametrize("way", READERS)
+def test_whatever_an_undeclared_plugin_reads_is_read_again(
+    write_plugin, monkeypatch, way, on_import
+):
+    path = write_plugin(f"""
+        from concurrent.futures import ThreadPoolExecutor
+        NOTE = __file__ + ".txt"
+        def scale(): return {READERS[way]}
+        FIRST = scale()
+        class Mine(facebench.Embedder):
+            def embed(self, images):
+                return images * {"FIRST" if on_import else "scale()"}
+    """)
     runs = []
     for scale in "12":
-        mine.with_name("helper.py.txt").write_text(scale)
-        runs.append(mated(facebench.run("mine", toy_faces(), plugin=mine)))
+        if scale == "2" or "later" not in way:
+            path.with_name("mine.py.txt").write_text(scale)
+        monkeypatch.setenv("SCALE", scale)
+        runs.append(mated(facebench.run("mine", toy_faces(), plugin=path)))
     np.testing.assert_allclose(runs[1], 2 * runs[0], rtol=1e-5)
     assert not Cache().entries()
+
+
+@pytest.mark.parametrize("names", [("a.py", "b.py"), ("ann/mine.py", "bo/mine.py")])
+def test_two_students_never_get_each_others_results(write_plugin, names):
+    code = """
+        class Mine(facebench.Embedder):
+            cached = True
+            def embed(self, images):
+                return {} * images
+    """
+    files = [write_plugin(code.format(scale), name=name) for scale, name in enumerate(names, 1)]
+    one, two = (mated(facebench.run("mine", toy_faces(), plugin=file)) for file in files)
+    np.testing.assert_allclose(two, 2 * one, rtol=1e-5)
+    assert len(Cache().entries()) == 2
+
+
+def test_extra_files_count_also_when_they_appear_later(write_plugin, logged):
+    path = write_plugin("""
+        NOTE = Path(__file__).with_suffix(".txt")
+        class Mine(facebench.Embedder):
+            cached = True
+            def extra_files(self):
+                return [NOTE]
+            def embed(self, images):
+                log("embed")
+                return images * (float(NOTE.read_text()) if NOTE.exists() else 1)
+    """)
+    first = mated(facebench.run("mine", toy_faces(), plugin=path))
+    for scale in (2, 3):
+        path.with_suffix(".txt").write_text(str(scale))
+        for computed in (True, False):
+            logged()
+            found = mated(facebench.run("mine", toy_faces(), plugin=path))
+            np.testing.assert_allclose(found, scale * first, rtol=1e-5)
+            assert bool(logged()) == computed
+
+
+def test_a_users_pipeline_is_recomputed_and_scikit_learns_own_is_not(cli, write_plugin):
+    path = write_plugin("from sklearn.svm import SVC\npipeline = SVC()")
+    line = "run -d dome:people=3 -r sklearn:estimator={} -r fisher --plugin"
+    for estimator, said in ("mine:pipeline", "1 of 2"), ("sklearn.svm.SVC", "2 of 2"):
+        assert cli(line.format(estimator), path).status == 0
+        assert f"{said} cells came from the cache" in cli(line.format(estimator), path).err
+    assert "cache" not in cli(line.format(estimator), path, "--no-cache").err
 
 
 def test_an_object_is_not_cached():
@@ -167,6 +228,7 @@ def test_a_killed_run_resumes_to_the_uninterrupted_numbers(write_plugin, logged,
         @dataclass
         class Slow(facebench.Embedder):
             rows: int = 1
+            cached = True
             def enroll(self, images, labels):
                 if self.rows > 4 and os.environ.get("STALL"):
                     time.sleep(120)

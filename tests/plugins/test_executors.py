@@ -1,18 +1,23 @@
 """Serial, worker processes and Dask give the same trials."""
 
 import logging
+import os
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import facebench
 from facebench.engine.cache import Cache
-from support import toy_faces
+from support import ROOT, toy_faces
 
 CODE = """
     import helper
 
     class Mine(facebench.Embedder):
+        cached = True
         def embed(self, images):
             log(__file__)
             return helper.features(images)
@@ -101,3 +106,52 @@ def test_a_run_survives_the_loss_of_a_dask_worker(mine, logged, cluster):
     remote = facebench.run(**OPTIONS, plugin=mine, scheduler=cluster.scheduler_address)
     assert mine.with_name("once").exists()
     assert_same(serial, remote)
+
+
+@pytest.fixture
+def lone_worker():
+    """`lone_worker(**environment)` is the address of a scheduler with one such worker."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    ) as empty:
+        workers = []
+
+        def start(**environment):
+            options = "--no-nanny --no-dashboard --nthreads 1 --host 127.0.0.1"
+            command = [sys.executable, "-m", "distributed.cli.dask_worker", *options.split()]
+            command.append(empty.scheduler_address)
+            workers.append(subprocess.Popen(command, env=os.environ | environment))
+            empty.wait_for_workers(1, timeout=60)
+            return empty.scheduler_address
+
+        yield start
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+
+
+def test_a_worker_with_another_facebench_is_refused(cli, lone_worker, tmp_path):
+    shutil.copytree(ROOT / "plugins/facebench_plugins", tmp_path / "facebench_plugins")
+    method = tmp_path / "facebench_plugins/recognizers/euclidean.py"
+    method.write_text(method.read_text().replace("return images", "return images[..., ::2]"))
+    done = cli("run -r euclidean --scheduler", lone_worker(PYTHONPATH=str(tmp_path)))
+    assert (done.status, done.out) == (2, "")
+    assert "has another facebench" in done.err
+
+
+def test_a_deserted_cluster_is_reported_and_times_out(cli, lone_worker, write_plugin):
+    path = write_plugin("""
+        class Fatal(facebench.Embedder):
+            def embed(self, images):
+                os.kill(os.getppid(), 9)
+                time.sleep(60)
+    """)
+    done = cli("run -r fatal --timeout 4 --format csv --scheduler", lone_worker(), "--plugin", path)
+    assert done.status == 1
+    assert "Every worker has left" in done.err
+    assert "no worker for 4 s" in done.rows[0]["reason"]

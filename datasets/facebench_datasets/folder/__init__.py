@@ -1,13 +1,11 @@
 """Your own pictures, in a folder or an archive."""
 
 import posixpath
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from facebench import Dataset, Faces, InputError, limits, parameter
-from facebench.files import natural_key
 from facebench.folders import MATRIX_SUFFIXES, Source, open_source
 from facebench.images import ImageFiles
 from facebench.tables import Choice
@@ -55,8 +53,8 @@ class Folder(Dataset):
         grouped = any(shot.group for shot in shots)
         return Faces(
             images=ImageFiles(names, source.image),
-            subjects=_spelt_one_way([shot.subject for shot in shots], "person", path),
-            groups=_spelt_one_way([x.group for x in shots], "group", path) if grouped else None,
+            subjects=[shot.subject for shot in shots],
+            groups=[shot.group for shot in shots] if grouped else None,
             names=_unwrapped(names),
             title=path.resolve().name,
             notes=notes,
@@ -98,18 +96,3 @@ def _unwrapped(names: Sequence[str]) -> list[str]:
     """Without the folders that all share, so that a set has the same names wherever it lies."""
     top = posixpath.commonprefix(names).rfind("/") + 1
     return [name[top:] for name in names]
-
-
-def _spelt_one_way(labels: Sequence[str], what: str, place: Path) -> list[str]:
-    """Refuse `Ada` beside `ada`, or `7` beside `07`: they may be one person, or two."""
-    # macOS stores an accent as a character of its own.
-    labels = [unicodedata.normalize("NFC", label) for label in labels]
-    spellings: dict[object, str] = {}
-    for label in dict.fromkeys(labels):
-        loosely = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".\0")
-        if (first := spellings.setdefault(tuple(natural_key(loosely)[0]), label)) != label:
-            raise InputError(
-                f"{place} has a {what} {first!r} and a {what} {label!r}. "
-                "If they are one, spell them alike; if not, rename one."
-            )
-    return labels

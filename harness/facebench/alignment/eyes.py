@@ -8,11 +8,12 @@ from typing import NamedTuple
 from facebench.alignment.warp import Eyes
 from facebench.errors import InputError, listed
 from facebench.escaping import csv_lines
+from facebench.labels import loosely
 from facebench.tables import Table, read_rows, resolve_path
 from facebench.writing import Writer
 
 _COLUMNS = {
-    "path": ("image", "file", "filename", "picture", "photo", "name", "subject", "person"),
+    "path": ("image", "file", "filename", "picture", "photo"),
     "x1": ("left_x", "left_eye_x", "x_left", "lx", "eye1_x"),
     "y1": ("left_y", "left_eye_y", "y_left", "ly", "eye1_y"),
     "x2": ("right_x", "right_eye_x", "x_right", "rx", "eye2_x"),
@@ -37,7 +38,12 @@ class EyeRow(NamedTuple):
 
 
 def _table(path: Path) -> Table:
-    return Table(path, _COLUMNS, headerless=tuple(_COLUMNS))
+    return Table(
+        path,
+        _COLUMNS,
+        headerless=tuple(_COLUMNS),
+        last_resort={"path": ("name", "subject", "person")},
+    )
 
 
 def read_eyes(path: Path) -> list[EyeRow]:
@@ -98,9 +104,9 @@ def rows_for(
                 f"{path}: lines {known.line} and {row.line} have different eyes for "
                 f"{originals[named[0]].name}. Keep one of the two."
             )
-    folded = {row.key.casefold(): row for row in rows if row.key not in people}
+    folded = {loosely(row.key): row for row in rows if row.key not in people}
     return [
-        own.get(at) or shared.get(each.subject) or folded.get(each.subject.casefold())
+        own.get(at) or shared.get(each.subject) or folded.get(loosely(each.subject))
         for at, each in enumerate(originals)
     ]
 

@@ -53,12 +53,15 @@ def delivering(function: Command, like: Command | None = None) -> Command:
             for name, value in values.items()
             if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
         }
-        if "config" in typed:
-            from facebench.cli.config import run_config
+        from facebench.registry import one_command
 
-            run_config(command, typed.pop("config"), typed)
-        else:
-            execute(command, typed)
+        with one_command(typed.get("timeout")):
+            if "config" in typed:
+                from facebench.cli.config import run_config
+
+                run_config(command, typed.pop("config"), typed)
+            else:
+                execute(command, typed)
 
     context = inspect.Parameter("context", keyword, annotation=typer.Context)
     parameters = [context, *own.values(), *shared]

@@ -106,7 +106,10 @@ VIEW: dict[str, Any] = {
         list[str] | None,
         option("--detail", value="WHAT", help="Beside each figure: count, interval, spread, none."),
     ],
-    "decimals": Annotated[int | None, option("--decimals", value="N", help="Decimal places.")],
+    "decimals": Annotated[
+        int | None,
+        option("--decimals", value="N", help="Decimals of a percentage; AUC and AP get two more."),
+    ],
     "caption": Annotated[
         str | None, option("--caption", value="TEXT", help="The title of tables and plots.")
     ],

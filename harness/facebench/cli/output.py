@@ -17,6 +17,7 @@ from facebench.writing import Writer, named_in
 
 # A file to write, perhaps with options of the view that hold for it alone.
 File = Path | tuple[Path, Mapping[str, Any]]
+_PREFIXES = {"ok": "Warning", "skipped": "Skipped", "failed": "Failed"}
 
 
 class Output:
@@ -69,11 +70,12 @@ class Output:
         if self._printed is None:
             show(shown)
             if shown.view.table not in (None, "", "matrix"):  # Only the matrix lists failures.
-                for reason in dict.fromkeys(c.reason for c in shown.cells if c.status == "failed"):
-                    say(f"Failed: {reason}")
+                for cell in {c.reason: c for c in shown.cells if c.status != "skipped"}.values():
+                    if cell.reason:
+                        say(f"{_PREFIXES[cell.status]}: {cell.reason}")
         else:
             emit(render(shown, self._printed))
-            problems = (f"{c.status.title()}: {c.reason}" for c in shown.cells if c.reason)
+            problems = (f"{_PREFIXES[c.status]}: {c.reason}" for c in shown.cells if c.reason)
             for message in dict.fromkeys([*problems, notice(shown, self._printed, "The output")]):
                 if message:
                     say(message)

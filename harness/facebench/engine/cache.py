@@ -10,8 +10,9 @@ import xxhash
 
 from facebench.engine.outcomes import Outcome
 from facebench.errors import InputError
-from facebench.files import atomically, cache_folder
+from facebench.files import cache_folder
 from facebench.metrics.trials import TRIAL
+from facebench.writing import atomically
 
 DEFAULT_MEGABYTES = 1000
 # Small entries count as this much, which bounds their number too.

@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.engine.feed import Feed
-from facebench.engine.fitting import STOPS, enroll_all
+from facebench.engine.fitting import STOPS, Enrolled, enroll_all
 from facebench.engine.inputs import Coordinates, Embeddings, Pixels, Request
 from facebench.engine.outcomes import Outcome, merged, stopped
 from facebench.engine.tasks import Item, Task
@@ -42,11 +42,13 @@ def evaluate(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
 
 
 def _outcomes(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
+    for perturb in dict.fromkeys(item.perturb for item in task.items):
+        feed.check_steps(perturb)
     inputs = _inputs(task, feed)
     rounds = _share_of_rounds(task)
     parts: dict[Item, list[Outcome]] = {item: [] for item in task.items}
     for each in rounds:
-        for item, part, is_last in _round(task, list(parts), each, inputs):
+        for item, part, is_last in _round(task, list(parts), each, inputs, each is rounds[0]):
             if item not in parts:
                 continue
             parts[item].append(part)
@@ -84,11 +86,19 @@ def _share_of_rounds(task: Task) -> Sequence[Round]:
 
 
 def _round(
-    task: Task, items: Sequence[Item], current: Round, inputs: Pixels
+    task: Task, items: Sequence[Item], current: Round, inputs: Pixels, is_first: bool
 ) -> Iterator[tuple[Item, Outcome, bool]]:
     """Yield each cell's outcome on each batch, and whether that batch is its last of this fold."""
     recognizers = list(dict.fromkeys(item.recognizer for item in items))
     ready = enroll_all(recognizers, inputs, task.split.census, current.fold)
+    for spec, enrolled in ready.items():
+        if is_first and spec.third_party and isinstance(enrolled, Enrolled):
+            try:
+                few = current.fold.probes[:: max(len(current.fold.probes) // 5, 1)][:6]
+                (batch,) = inputs.probes([Request(few, (), 0)])
+                enrolled.check(batch, inputs.known(enrolled.images[:2]))
+            except STOPS as error:
+                ready[spec] = error
     live = {}
     for item in items:
         if isinstance(enrolled := ready[item.recognizer], Exception):

@@ -7,10 +7,11 @@ import numpy as np
 
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.draws import Draws
+from facebench.engine.spot_checks import check_batch
 from facebench.errors import blame
 from facebench.images import to_unit
 from facebench.linalg import blocks, compact
-from facebench.specs import Chain
+from facebench.specs import Chain, Spec
 
 # Steps get batches that fit the processor's cache, which makes them several times faster.
 _STEP_VALUES = 1 << 17
@@ -29,6 +30,27 @@ class Feed:
         self._kept: dict[tuple[object, ...], Array] = {}
         self._kept_bytes = 0
         self._draws: dict[tuple[object, ...], Draws] = {}
+        self._checked: set[Spec] = set()
+
+    def check_steps(self, perturb: Chain) -> None:
+        """See that a third party's step treats each image on its own."""
+        images = np.unique(np.linspace(0, len(self._pixels) - 1, 4).astype(int))
+        chain = (*perturb, *self._preprocess)
+        for count, step in enumerate(chain, 1):
+            if step.third_party and step not in self._checked and len(images) > 2:
+                Feed(self._pixels, chain[len(perturb) : count], self._seed)._check(
+                    step, images, perturb[:count]
+                )
+                self._checked.add(step)
+
+    def _check(self, last: Spec, images: Array, perturb: Chain) -> None:
+        order = images[np.argsort([self._pixels[at].max() for at in images])]
+
+        def made(places: Array) -> Array:
+            return to_unit(self._made(order[places], perturb, 0))
+
+        with blame(last.label, "a spot check"):
+            check_batch(made, places := np.arange(len(order)), made(places))
 
     def clean(self, images: Array) -> Array:
         """These images of the dataset, preprocessed."""

@@ -1,32 +1,25 @@
-"""A digest of all the code and settings that a cell's result depends on."""
+"""A digest of all that a cell's plugins depend on, where that can be vouched for.
+
+A built-in plugin depends on its parameters and the files that those name. Any other may depend on
+anything, so it has a digest only if it sets `cached = True`, which declares its inputs.
+"""
 
 import os
-import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import xxhash
 
 import facebench
 from facebench.contracts.parameters import settings_of
-from facebench.plugin_files import code_of, file_of, loaded_at
+from facebench.plugin_files import PluginFiles, changed_at, files_in
 from facebench.registry import BUILT_IN
 from facebench.specs import Spec
 from facebench.specs.values import as_text, is_plain
-from facebench.tracing import (
-    Untraceable,
-    changed_at,
-    files_in,
-    files_read,
-    module_files,
-    with_imports,
-)
-
-_IMPORT_PATH = re.compile(r"([A-Za-z_]\w*)[.:][\w.:]+")
 
 
 def digest(*parts: object) -> str:
@@ -37,25 +30,68 @@ class Fingerprints:
     """Made for one run, in the process that does the work. It reads each file once."""
 
     def __init__(self) -> None:
-        self._of_spec: dict[Spec, tuple[str, set[Path]] | None] = {}
+        self._of_spec: dict[Spec, tuple[str, list[Path]]] = {}
         self._of_file: dict[Path, tuple[str, float]] = {}
-        self._of_source: dict[tuple[str, str], list[Path]] = {}
 
     def of(self, specs: Sequence[Spec]) -> str:
-        """The digest for a cell's plugins, or "" if something that they use cannot be traced."""
-        parts, covered = [], set()
-        for spec in specs:
+        """The digest for a cell's plugins, or "" if one of them cannot be vouched for."""
+        parts = [self._of(spec) for spec in specs]
+        return digest(self._environment, parts) if all(parts) and self._environment else ""
+
+    def _of(self, spec: Spec) -> str:
+        try:
             if spec not in self._of_spec:
-                self._of_spec[spec] = None
-                with suppress(Untraceable, OSError):
-                    self._of_spec[spec] = self._traced(spec)
-            if (traced := self._of_spec[spec]) is None:
-                return ""
-            parts.append(traced[0])
-            covered |= traced[1]
-        if any(files_read(source) - covered for source in origins(specs)) or not self._environment:
+                self._of_spec[spec] = "", []
+                self._of_spec[spec] = self._declared(spec)
+            found, files = self._of_spec[spec]
+            # A file that changed during the run may have been read in either state.
+            same = all(changed_at(file.stat()) == self._of_file[file][1] for file in files)
+        except Exception:  # Whatever is wrong, the plugin's own work will report it.
             return ""
-        return digest(self._environment, parts)
+        # Nor is a helper covered that was first imported during the work.
+        loaded = PluginFiles.latest
+        if loaded and spec.source in loaded.files:
+            same &= loaded.imported_late <= {*files, *self._code_files(spec)}
+        return found if same else ""
+
+    def _declared(self, spec: Spec) -> tuple[str, list[Path]]:
+        plugin, built_in = spec.plugin, spec.source == BUILT_IN
+        settings = settings_of(plugin)
+        vouched = getattr(plugin, "cached", built_in) is True
+        if not (vouched and spec.source and all(map(is_plain, settings.values()))):
+            return "", []
+        values = [
+            item
+            for value in settings.values()
+            for item in (value if isinstance(value, tuple | list | set | frozenset) else [value])
+        ]
+        named = [x for x in values if isinstance(x, Path) or (isinstance(x, str) and x.strip("./"))]
+        places = [Path(x) for x in (*named, *getattr(plugin, "extra_files", list)())]
+        files = [file for place in places if os.path.exists(place) for file in files_in(place)]  # noqa: PTH110 (never raises)
+        code = "" if built_in else self._own_code(spec)
+        found = digest(
+            spec.name,
+            spec.source,
+            type(plugin).__qualname__,
+            {key: (type(value).__name__, as_text(value)) for key, value in settings.items()},
+            [(str(file), self._content(file)[0]) for file in files],
+            code,
+        )
+        return found if built_in or code else "", files
+
+    def _own_code(self, spec: Spec) -> str:
+        loaded = PluginFiles.latest
+        since = (
+            loaded.loaded_at if loaded and spec.source in loaded.files else facebench.IMPORTED_AT
+        )
+        return self._code(self._code_files(spec), since)
+
+    def _code_files(self, spec: Spec) -> set[Path]:
+        """A plugin's file with the helpers that it imported, and its class's package."""
+        files = set(_package_files(type(spec.plugin).__module__))
+        if (loaded := PluginFiles.latest) and (file := loaded.files.get(spec.source)):
+            files |= {file, *loaded.helpers[file]}
+        return files
 
     @cached_property
     def _environment(self) -> str:
@@ -65,49 +101,16 @@ class Fingerprints:
             with suppress(OSError):
                 names = os.listdir(folder or ".")  # noqa: PTH208
                 installed |= {name for name in names if name.endswith((".dist-info", ".egg-info"))}
-        own = module_files("facebench") + module_files("facebench_plugins")
-        with suppress(Untraceable, OSError):
-            return digest(sys.version, sorted(installed), self._code(own, facebench.IMPORTED_AT))
-        return ""
+        own = {*_package_files("facebench"), *_package_files("facebench_plugins")}
+        code = self._code(own, facebench.IMPORTED_AT)
+        return code and digest(sys.version, sorted(installed), code)
 
-    def _traced(self, spec: Spec) -> tuple[str, set[Path]]:
-        settings = settings_of(spec.plugin)
-        if not spec.source or not all(map(is_plain, settings.values())):
-            raise Untraceable("it is an object in memory")
-        values = [
-            item
-            for value in settings.values()
-            for item in (value if isinstance(value, tuple | list | set | frozenset) else [value])
-        ]
-        named = [file for value in values if _exists(value) for file in files_in(Path(value))]
-        named += getattr(spec.plugin, "extra_files", list)()
-        targets = [m[1] for v in values if isinstance(v, str) and (m := _IMPORT_PATH.fullmatch(v))]
-        code = [*self._code_of(spec), *with_imports([], targets)]
-        since = loaded_at() if file_of(spec.source) else facebench.IMPORTED_AT
-        found = digest(
-            spec.name,
-            type(spec.plugin).__qualname__,
-            {key: (type(value).__name__, as_text(value)) for key, value in settings.items()},
-            [self._content(file)[0] for file in named],
-            self._code(code, since),
-        )
-        return found, {file.resolve() for file in (*named, *code)}
-
-    def _code_of(self, spec: Spec) -> list[Path]:
-        key = spec.source, type(spec.plugin).__module__.partition(".")[0]
-        if key not in self._of_source and spec.source != BUILT_IN:
-            if file := file_of(spec.source):
-                self._of_source[key] = code_of(file)
-            else:
-                self._of_source[key] = with_imports(module_files(key[1]))
-                if not self._of_source[key]:
-                    raise Untraceable("its module has no file")
-        return self._of_source.get(key, [])
-
-    def _code(self, files: Sequence[Path], imported_at: float) -> list[tuple[str, str]]:
-        if any(self._content(file)[1] > imported_at for file in files if file.suffix == ".py"):
-            raise Untraceable("the code in memory may be older than its file")
-        return sorted((file.name, self._content(file)[0]) for file in files)
+    def _code(self, files: set[Path], imported_at: float) -> str:
+        """Nothing if the code in memory may be older than its files."""
+        contents = {file: self._content(file) for file in files}
+        if any(at > imported_at for file, (_, at) in contents.items() if file.suffix == ".py"):
+            return ""
+        return digest(sorted((x.name, found) for x, (found, _) in contents.items())) * bool(files)
 
     def _content(self, file: Path) -> tuple[str, float]:
         """A file's digest, and when it last changed."""
@@ -121,11 +124,7 @@ class Fingerprints:
         return self._of_file[file]
 
 
-def origins(specs: Iterable[Spec]) -> set[str]:
-    """The third-party sources of these plugins, whose reading of files is watched."""
-    sources = {spec.source for spec in specs} - {BUILT_IN, ""}
-    return {str(file_of(source) or source) for source in sources}
-
-
-def _exists(value: Any) -> bool:
-    return isinstance(value, str | Path) and os.path.exists(value)  # noqa: PTH110 (never raises)
+def _package_files(module: str) -> list[Path]:
+    spec = find_spec(module.partition(".")[0])
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [file for place in places if place for file in files_in(Path(place))]

@@ -13,6 +13,7 @@ from facebench.contracts.protocols import Census, Fold
 from facebench.contracts.recognizers import FitsMany, Gallery, Matches, MatchesImages, Model
 from facebench.engine.inputs import Pixels
 from facebench.engine.outcomes import Outcome
+from facebench.engine.spot_checks import check_batch
 from facebench.errors import InputError, PluginError, Skip, blame
 from facebench.metrics.trials import rank_probes
 from facebench.results.entries import grouped
@@ -52,6 +53,19 @@ class Enrolled:
         scores = np.full((len(images), len(columns)), np.nan)
         scores[:, self.people] = matches.distances
         return Outcome(trials, scores)
+
+    def check(self, probes: Array, known: Array) -> None:
+        """See that no probe's distances depend on the others. `known` fills a small batch."""
+
+        def distances(batch: Array) -> Array:
+            return match(self.gallery, read_only(batch), len(self.people)).distances
+
+        # Upside down, since a distance of zero is all rounding error.
+        batch = probes if len(probes) > 2 else np.concatenate([probes, *[known[:, ::-1]] * 2])
+        with blame(self.label, "distances"):
+            whole = distances(batch)
+        with blame(self.label, "a spot check"):
+            check_batch(distances, batch, whole)
 
 
 def match(gallery: Gallery, probes: Array, people: int) -> Matches:

@@ -12,6 +12,7 @@ from facebench.contracts.matching import features_of
 from facebench.contracts.recognizers import Model
 from facebench.engine.feed import Feed
 from facebench.engine.products import RunningProducts
+from facebench.engine.spot_checks import check_batch
 from facebench.errors import blame
 from facebench.images import to_unit
 from facebench.specs import Chain, Spec
@@ -116,6 +117,10 @@ class Embeddings(Pixels):
             Pixels.known(self, known[part]) for part in linalg.blocks(len(known), self.batch_size)
         )
         self._known = np.concatenate([self._embedded(batch) for batch in batches])
+        if embedder.third_party and len(known) > 2:
+            few = Pixels.known(self, known[:: max(len(known) // 4, 1)][:4])
+            with blame(embedder.label, "a spot check"):
+                check_batch(lambda x: self._embedded(read_only(x)), few, self._embedded(few))
 
     @staticmethod
     def suit(plugin: object) -> bool:

@@ -3,19 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
 
 import numpy as np
 import xxhash
 
-from facebench import limits
+from facebench import copies, limits
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.parameters import Size
 from facebench.contracts.protocols import Census
 from facebench.engine.reading import Reading
-from facebench.errors import InputError, blame, listed
-from facebench.files import natural_key
+from facebench.errors import InputError, blame, counted, listed
 from facebench.images import resize, to_colour, to_unit
+from facebench.labels import numbered
 from facebench.specs import Spec
 
 
@@ -31,8 +31,13 @@ class Loaded:
         return f"{self.census.digest}-{'x'.join(map(str, self.pixels.shape))}"
 
 
-def load(dataset: Spec, size: Size | None, colours: Sequence[bool] = (False,)) -> list[Loaded]:
-    """Read a dataset once, into a grey or a colour array for each of `colours`."""
+def load(
+    dataset: Spec, size: Size | None, colours: Sequence[bool] = (False,), as_listed: bool = False
+) -> list[Loaded]:
+    """Read a dataset once, into a grey or a colour array for each of `colours`.
+
+    A picture that is filed under two people is left out, unless the set is wanted `as_listed`.
+    """
     with blame(dataset.label, "load"):
         reading = Reading(dataset)
         faces = reading.faces
@@ -42,18 +47,32 @@ def load(dataset: Spec, size: Size | None, colours: Sequence[bool] = (False,)) -
             more = f" Nor can {listed(reading.names[at] for at in others)} be read."
             raise InputError(unreadable[first] + (more if others else ""))
         notes = [*faces.notes, *(faces.check(reading.prints) if faces.check else ())]
-    if problem := reading.mislabelled() or (not (size or faces.size) and reading.unequal_sizes()):
+        originals = reading.exact_copies() if as_listed else reading.originals()
+    if problem := not (size or faces.size) and reading.unequal_sizes():
         raise InputError(problem)
-    people, labels = numbered(faces.subjects)
-    group_names, groups = ((), 0 * labels) if faces.groups is None else numbered(faces.groups)
-    whole = b"".join(["".join(reading.prints).encode(), labels.tobytes(), groups.tobytes()])
+    kept = ~reading.disputed(originals) | as_listed
+    if not kept.all():
+        named = copies.in_words(copies.families(originals, reading.names, ~kept))
+        if not kept.any():
+            raise InputError(
+                f"Every picture of {dataset.label} is filed under two people: {named}."
+            )
+        left_out = counted(int((~kept).sum()), "image")
+        notes.append(f"Left out {left_out}, as one picture under two people: {named}")
+        stacks, originals = [x[kept] for x in stacks], (np.cumsum(kept) - 1)[originals[kept]]
+    names, prints = tuple(compress(reading.names, kept)), compress(reading.prints, kept)
+    people, labels = numbered(list(compress(faces.subjects, kept)))
+    group_names, groups = (
+        ((), 0 * labels) if faces.groups is None else numbered(list(compress(faces.groups, kept)))
+    )
+    whole = b"".join(["".join(prints).encode(), labels.tobytes(), groups.tobytes()])
     census = Census(
         people=people,
         labels=labels,
         group_names=group_names,
         groups=groups,
-        names=reading.names,
-        pictures=reading.originals(),
+        names=names,
+        pictures=originals,
         size=str(Size(*stacks[0].shape[2:0:-1])),
         title=faces.title or dataset.name,
         group_noun=faces.group_noun,
@@ -61,14 +80,6 @@ def load(dataset: Spec, size: Size | None, colours: Sequence[bool] = (False,)) -
         digest=xxhash.xxh3_128_hexdigest(whole),
     )
     return [Loaded(census, read_only(stack), faces.train) for stack in stacks]
-
-
-def numbered(values: Array | Sequence[Any]) -> tuple[tuple[str, ...], Array]:
-    """The distinct values as text, in natural order, and each value's place among them."""
-    texts = [str(value) for value in values]
-    names = sorted(set(texts), key=natural_key)
-    numbers = {name: number for number, name in enumerate(names)}
-    return tuple(names), np.array([numbers[text] for text in texts], np.int32)
 
 
 def _stack(reading: Reading, size: tuple[int, int] | None, colours: Sequence[bool]) -> list[Array]:

@@ -8,13 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facebench import copies
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold, Protocol, Training
 from facebench.errors import InputError, counted
+from facebench.labels import loosely
 from facebench.results.identification import Identification, IdentificationCell, Split
 from facebench.results.pairing import verified, with_counts
 from facebench.results.verification import Claims, Verification
 from facebench.tables import read_rows
+
+_NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.
+_LEAST_RUN = 10
 
 
 class Pair(NamedTuple):
@@ -30,29 +35,55 @@ def read_pairs(path: Path) -> tuple[list[Pair], int]:
     strays: list[int] = []
     for line, row in read_rows(path):
         cells = [cell for cell in row if cell] if len(row) > 2 else " ".join(row).split()
-        shape = "".join("9" if re.fullmatch(r"[0-9]{1,9}", cell) else "a" for cell in cells)
+        numbers = [_NUMBER.fullmatch(cell) for cell in cells]
+        shape = "".join("9" if number else "a" for number in numbers)
+        values = [int(number[1]) if number else 0 for number in numbers]
         if re.fullmatch(".99|.9.9", shape):
             second = cells[0] if len(cells) == 3 else cells[2]
-            pairs.append(Pair(line, (cells[0], int(cells[1])), (second, int(cells[-1]))))
+            if len(cells) == 4 and loosely(cells[0]) == loosely(second):
+                raise InputError(
+                    f"{path}, line {line}: it names {second} twice, which is the form of a pair "
+                    f"of two people. For one person, write '{second} {values[1]} {values[3]}'."
+                )
+            pairs.append(Pair(line, (cells[0], values[1]), (second, values[-1])))
         elif shape in ("9", "99") and not (counts or pairs):
-            counts, strays = [1, *map(int, cells)][-2:], []  # What came before was a title.
-        elif not row[0].startswith("#"):
+            counts, strays = [1, *values][-2:], []  # What came before was a title.
+        elif not row[0].startswith("#") and (pairs or _numbered(shape)):
             strays.append(line)
     if strays or not pairs:
         where = f"{path}, line {strays[0]}" if strays else f"{path} has no pairs"
         raise InputError(f"{where}: a pair is 'name 1 2' or 'name 1 other 2'.")
-    if counts and len(pairs) != 2 * counts[0] * counts[1]:
-        raise InputError(
-            f"{path} announces {counted(counts[0], 'fold')} of {counts[1]} mated and {counts[1]} "
-            f"non-mated pairs, and lists {len(pairs):,} pairs."
-        )
-    return pairs, counts[0] if counts else 1
+    mated = np.array([loosely(x.reference[0]) == loosely(x.probe[0]) for x in pairs])
+    if not counts:
+        return pairs, _evident_folds(mated)
+    folds, each = counts
+    announced = f"{path} announces {counted(folds, 'fold')} of {each} mated and {each} non-mated"
+    if len(pairs) != 2 * folds * each:
+        raise InputError(f"{announced} pairs, and lists {len(pairs):,} pairs.")
+    for fold, found in enumerate(mated.reshape(folds, -1).sum(axis=1)):
+        if found != each:
+            line = pairs[2 * each * fold].line
+            raise InputError(f"{announced} pairs, and the one from line {line} has {found} mated.")
+    return pairs, folds
+
+
+def _numbered(shape: str) -> bool:
+    """Whether a line above the pairs may be a mistyped one, and not a title or a header."""
+    return "9" in shape and len(shape) <= 5
+
+
+def _evident_folds(mated: Array) -> int:
+    """Kaggle's copy of LFW lost the line of counts, but its folds show as equal runs."""
+    runs = np.diff(np.flatnonzero(np.diff(mated, prepend=-1, append=-1)))
+    regular = len(runs) % 2 == 0 and runs.min() == runs.max() >= _LEAST_RUN
+    return len(runs) // 2 if regular else 1
 
 
 class ListedPairs(Protocol):
     """Each first image is a gallery of its own, so that no pair's distance depends on another."""
 
     uses_training = uses_rng = False
+    as_listed = True
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -70,14 +101,15 @@ class ListedPairs(Protocol):
 
     def _images(self, census: Census) -> tuple[Array, Array]:
         """An image's number is the last in its file's name, as in Name/Name_0001.jpg."""
-        known: dict[tuple[str, int], list[int]] = {}
+        known: dict[tuple[object, int], list[int]] = {}
+        people = list(map(loosely, census.people))
         for image, name in enumerate(census.names):
             if numbers := re.findall(r"[0-9]{1,9}", Path(name).stem):
-                person = census.people[census.labels[image]].casefold()
+                person = people[census.labels[image]]
                 known.setdefault((person, int(numbers[-1])), []).append(image)
 
         def image_of(person: str, number: int, line: int) -> int:
-            if len(found := known.get((person.casefold(), number), [])) != 1:
+            if len(found := known.get((loosely(person), number), [])) != 1:
                 raise InputError(
                     f"{self._path}, line {line}: {census.title} has "
                     f"{'several images' if found else 'no image'} numbered {number} of {person}."
@@ -108,15 +140,14 @@ class ListedPairs(Protocol):
                 (repeat, first, second, at // each_fold, places[repeat, first, second])
                 for repeat in range(repeats)
                 for at, (first, second) in enumerate(listed)
-                if (repeat, first, second) in places
             ],
             np.int32,
         ).T
         folds = fold if self._folds > 1 else None
         claims = Claims(probe, census.labels[reference], repeat, folds, reference)
-        notes = []
-        if copies := len(listed) - len(used) // repeats:
-            notes.append(f"Left out {counted(copies, 'pair')} of two copies of one picture")
+        among = np.bincount(np.concatenate([reference, probe]), minlength=len(census)) > 0
+        alike = copies.families(census.pictures, census.names, among)
+        notes = [f"Scored as listed, with exact copies: {copies.in_words(alike)}"] if alike else []
         split = replace(cell.split, rounds=(), notes=tuple(notes))
         words = f"Pairs from {self._path.name}, in {counted(self._folds, 'fold')}"
         return with_counts(split, claims, words), claims, used

@@ -78,11 +78,12 @@ def _settings(
 ) -> Iterator[tuple[dict[str, str], dict[bool, Loaded], Split, str]]:
     """Each set of probes: its labels, its pixels in grey or colour, its split, and any failure."""
     colours = sorted({bool(spec.plugin.colour) for spec in experiment.recognizers})
+    as_listed = hasattr(experiment.protocols[0].plugin, "as_listed")
     drawn = experiment.test, experiment.seed, experiment.repeats
     for dataset, size in itertools.product(experiment.datasets, experiment.sizes):
         unloaded = ""
         try:
-            forms = dict(zip(colours, load(dataset, size, colours), strict=True))
+            forms = dict(zip(colours, load(dataset, size, colours, as_listed), strict=True))
         except PluginError as error:
             forms, unloaded = dict.fromkeys(colours, _no_images(dataset)), str(error)
         data = forms[colours[0]]

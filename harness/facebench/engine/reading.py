@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from facebench import limits
+from facebench import copies, limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.errors import InputError, listed
 from facebench.images import fingerprint, stored_form, to_grey
+from facebench.labels import checked_labels, numbered
 from facebench.specs import Spec
 
 
@@ -21,11 +23,17 @@ class Reading:
         faces = dataset.plugin.load()
         if not isinstance(faces, Faces):
             raise InputError(f"{self.label} is not a set of labelled faces.")
-        self.faces = faces
         self.names = _names(faces, self.label)
+        source, groups = faces.title or self.label, faces.groups
+        self.faces = replace(
+            faces,
+            subjects=checked_labels(faces.subjects, "person", source, self.names),
+            groups=None if groups is None else checked_labels(groups, "group", source, self.names),
+        )
         self.prints = [""] * len(self.names)
         self.unreadable: dict[int, str] = {}  # the cause, by the image's index
         self._grey_prints = self.prints.copy()
+        self._sketches = np.zeros(len(self.names), copies.SKETCH)
 
     def __iter__(self) -> Iterator[tuple[int, Array, Array]]:
         """The index, the stored form and the grey form of each image that can be read."""
@@ -39,13 +47,27 @@ class Reading:
             grey = to_grey(image)
             self.prints[at] = fingerprint(image)
             self._grey_prints[at] = self.prints[at] if grey is image else fingerprint(grey)
+            self._sketches[at] = copies.sketch(grey)
             yield at, image, grey
 
+    def exact_copies(self) -> Array:
+        """For each image, the first with the same grey pixels."""
+        return copies.exact_copies(self._grey_prints)
+
     def originals(self) -> Array:
-        """For each image, the first of the same person with the same grey pixels."""
-        firsts: dict[tuple[str, str], int] = {}
-        keys = zip(map(str, self.faces.subjects), self._grey_prints, strict=True)
-        return np.array([firsts.setdefault(x, at) if x[1] else at for at, x in enumerate(keys)])
+        """For each image, the first of which it is an exact or a recompressed copy."""
+        return copies.with_recompressed(self.exact_copies(), self._sketches, self._grey)
+
+    def altered_copies(self, originals: Array) -> list[tuple[int, int, str]]:
+        return copies.altered_copies(originals, self._sketches, self._grey)
+
+    def disputed(self, originals: Array) -> Array:
+        """A mask of the images whose picture is filed under more than one person."""
+        labels = numbered(self.faces.subjects)[1]
+        return np.isin(originals, originals[labels != labels[originals]])
+
+    def _grey(self, at: int) -> Array:
+        return to_grey(stored_form(np.asarray(self.faces.images[at]), self.names[at]))
 
     def sizes(self) -> Counter[str]:
         return Counter(each.partition(":")[0] for each in self.prints if each)
@@ -59,23 +81,6 @@ class Reading:
         return (
             f"The images of {self.label} differ in size: {listed(found, 4)}. "
             f"Choose one for all, such as --size {counts.most_common(1)[0][0]}."
-        )
-
-    def mislabelled(self) -> str:
-        """A message, if one picture is filed under two people."""
-        subjects, names = self.faces.subjects, self.names
-        firsts: dict[str, int] = {}
-        pairs = [
-            f"{names[first]} ({subjects[first]}) is {names[at]} ({subjects[at]})"
-            for at, each in enumerate(self.prints)
-            if each and (first := firsts.setdefault(each, at)) != at
-            if str(subjects[first]) != str(subjects[at])
-        ]
-        if not pairs:
-            return ""
-        return (
-            f"{self.label} has the same picture under two people: {listed(pairs)}. "
-            "Remove the one that is wrong."
         )
 
 

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from facebench.engine.fingerprint import Fingerprints, digest
 from facebench.engine.outcomes import Outcome, merged
 from facebench.engine.plan import Experiment, PlannedCell, plan_cells
 from facebench.engine.provenance import provenance
+from facebench.engine.spot_checks import similarities
 from facebench.engine.tasks import plan_tasks, spread
-from facebench.errors import InputError
-from facebench.plugin_files import module_name
+from facebench.errors import InputError, counted, tell
+from facebench.plugin_files import PluginFiles
 from facebench.results.identification import Identification, IdentificationCell, Split
 
 MOST_JOBS = 256
@@ -40,8 +41,6 @@ class Execution:
     def __post_init__(self) -> None:
         if not 1 <= self.jobs <= MOST_JOBS:
             raise InputError(f"--jobs must be from 1 to {MOST_JOBS}, not {self.jobs}.")
-        if self.timeout is not None and not 0 < self.timeout < 1e6:
-            raise InputError(f"--timeout must be above 0 and below 1e6, not {self.timeout:g}.")
         if self.scheduler and self.jobs > 1:
             raise InputError("Give --jobs or --scheduler, not both.")
 
@@ -64,7 +63,7 @@ def run_experiment(experiment: Experiment, execution: Execution) -> Identificati
 
 
 def _cell(cell: PlannedCell, outcome: Outcome, seed: int) -> IdentificationCell:
-    return IdentificationCell(
+    made = IdentificationCell(
         labels=cell.labels,
         split=cell.split,
         status=outcome.status,
@@ -74,16 +73,19 @@ def _cell(cell: PlannedCell, outcome: Outcome, seed: int) -> IdentificationCell:
         scores=outcome.scores,
         pictures=CellPictures(Feed(cell.data.pixels, cell.preprocess, seed), cell.perturb),
     )
+    if cell.recognizer.third_party and made.status == "ok" and made.looks_reversed():
+        return replace(made, reason=similarities(cell.recognizer.label))
+    return made
 
 
 def _executor(execution: Execution, fingerprints: Fingerprints | None, timed: bool) -> Executor:
     if execution.jobs == 1 and not (execution.scheduler or execution.timeout):
         return Workspace(fingerprints)
     from facebench.engine.executors.cluster import Cluster
-    from facebench.engine.executors.processes import Processes
-    from facebench.engine.executors.worker import Setup
+    from facebench.engine.executors.processes import Processes, Setup
 
-    files = {str(file): module_name(file) for file in execution.plugin_files}
+    loaded = PluginFiles.latest.files if PluginFiles.latest else {}
+    files = {origin: file for origin, file in loaded.items() if file in execution.plugin_files}
     setup = Setup(files, fingerprints is not None, execution.timeout)
     if execution.scheduler:
         return Cluster(setup, execution.scheduler)
@@ -112,6 +114,8 @@ def _outcomes(
             yield at, known
         else:
             to_do[at] = cell
+    if recalled := sum(not cell.failure for cell in planned) - len(to_do):
+        tell(f"{recalled:,} of {counted(len(planned), 'cell')} came from the cache.")
     for at, outcome in _computed(to_do, experiment, executor):
         if store and outcome.code and outcome.status == "ok":
             store.put(key(planned[at], outcome.code), outcome)

@@ -10,14 +10,15 @@ from facebench.errors import counted, listed
 class FoldScreen:
     """Checks the folds of one split, and counts what its heading must tell."""
 
-    def __init__(self, census: Census, tested: Array) -> None:
+    def __init__(self, census: Census, tested: Array, as_listed: bool = False) -> None:
         self._census, self._tested = census, tested
-        self._has_copies = bool((census.pictures != np.arange(len(census))).any())
+        self._has_copies = not as_listed and bool((census.pictures != np.arange(len(census))).any())
         self.probed = np.zeros(len(census), bool)
         self.copies = 0
         self._copied = np.zeros(len(census), bool)
         self._ever_enrolled = np.zeros(len(census.people), bool)
         self._unenrolled = 0
+        self.any_mated = False
 
     def passed(self, fold: Fold, repeats: int) -> Fold:
         """The fold with sorted indices, and only tested probes that copy no known image."""
@@ -38,6 +39,7 @@ class FoldScreen:
         enrolled = np.zeros(len(census.people), bool)
         enrolled[census.labels[gallery]] = True
         self._unenrolled += repeats * int(np.count_nonzero(~enrolled[census.labels[probes]]))
+        self.any_mated |= bool(enrolled[census.labels[probes]].any())
         self._ever_enrolled |= enrolled
         self.probed |= probes
         same = gallery is train or np.array_equal(train, gallery)
@@ -48,7 +50,7 @@ class FoldScreen:
         if self.copies:
             names = listed((census.names[at] for at in np.flatnonzero(self._copied)), 1)
             notes.append(
-                f"Left out {counted(self.copies, 'probe')} with the pixels of a training image: "
+                f"Left out {counted(self.copies, 'probe')} with the picture of a training image: "
                 f"{names}"
             )
         if self._unenrolled:

@@ -11,8 +11,22 @@ from facebench.contracts.protocols import Census, Fold, Training
 from facebench.engine.loading import Loaded
 from facebench.engine.screening import FoldScreen
 from facebench.errors import InputError, blame, listed
+from facebench.labels import spelt_as_in
 from facebench.results.identification import Round, Split
 from facebench.specs import Spec, numbers
+
+_FOR_TRAINING = [
+    re.compile(words)
+    for words in (
+        "train.*|learn(ing)?",
+        "galler(y|ies).*|enrol.*|ref|reference.*|templates?|targets?|known|support",
+        "neutral|normal",
+    )
+]
+_FOR_TESTING = re.compile(
+    "test.*|tst|.+tests?(?<!latest)|prob(e.*|ing)|quer(y|ies).*|eval.*|val|valid.*|dev|verif.*"
+    "|(hold|held)(out)?|unknowns?|unseen|impost[eo]rs?|strangers?"
+)
 
 
 def trainings(text: str | None, data: Loaded, protocol: Spec) -> list[tuple[str, Training]]:
@@ -43,10 +57,19 @@ def trainings(text: str | None, data: Loaded, protocol: Spec) -> list[tuple[str,
 
 def _default_train(census: Census) -> str:
     if census.group_names:
-        for usual in ("train(ing)?", "gallery|enroll?(ed|ment)?", "neutral|normal"):
-            if named := [name for name in census.group_names if re.fullmatch(usual, name, re.I)]:
-                return named[0]
-        return census.group_names[0]
+        # Words end at anything but a letter, and before a capital: test_1, probeSet.
+        words = {
+            name: re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+            for name in census.group_names
+        }
+        free = [name for name in words if not any(map(_FOR_TESTING.fullmatch, words[name]))]
+        if not free:
+            raise InputError(
+                f"By their names, the {census.group_noun}s of {census.title} are all for testing: "
+                f"{listed(words)}. Choose what to train on with --train NAME or --train count=N."
+            )
+        usual = (x for kind in _FOR_TRAINING for x in free if any(map(kind.fullmatch, words[x])))
+        return next(usual, free[0])
     return str(max(np.bincount(census.labels).min() - 1, 1))
 
 
@@ -57,6 +80,7 @@ def _groups(text: str, census: Census, option: str, hint: str = "") -> tuple[str
     for part in [text] if text in census.group_names else map(str.strip, text.split(",")):
         ranged = ".." in part and part not in census.group_names
         chosen += [str(number) for number in numbers(part, int)] if ranged else [part]
+    chosen = [spelt_as_in(census.group_names, name) for name in chosen]
     for name in chosen:
         if name not in census.group_names:
             raise InputError(
@@ -72,7 +96,7 @@ def make_split(
     tested = np.ones(len(census), bool)
     if test is not None:
         tested = census.in_groups(_groups(test, census, "--test"))
-    screen = FoldScreen(census, tested)
+    screen = FoldScreen(census, tested, as_listed := hasattr(protocol.plugin, "as_listed"))
     found: dict[tuple[object, ...], tuple[Fold, int, list[int]]] = {}
     places = 0
     with blame(protocol.label, "folds"):
@@ -91,6 +115,12 @@ def make_split(
         way_out = "All are copies of training images" if screen.copies else "Train on fewer images"
         raise InputError(
             f"Training on {trained_on} leaves no probes{among} in {census.title}. {way_out}."
+        )
+    if not (screen.any_mated or as_listed):
+        raise InputError(
+            f"Training on {trained_on} enrolls nobody who is among the probes of {census.title}, "
+            "so no answer could be right. Train on images of the people who are probed, as with "
+            "--train count=N."
         )
     rounds = tuple(Round(fold, number, tuple(used)) for fold, number, used in found.values())
     groups = sorted(set(census.groups[screen.probed].tolist())) if census.group_names else []

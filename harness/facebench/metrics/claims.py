@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.metrics.uncertainty import Tally
-from facebench.metrics.verification import Curve, Unresolved, share_below, threshold_for
+from facebench.metrics.verification import Curve, Unresolved, threshold_for
 
 PEOPLE_FOLDS = 5
 # How a threshold is chosen: for an FMR, for the least FMR + FNMR, or for the fewest errors.
@@ -97,7 +97,7 @@ class Scored:
     def auc(self, curve: Curve, within: Array | None = None) -> Tally:
         places = np.flatnonzero(self.mated if within is None else self.mated & within)
         person = self.person[places[np.argsort(self.distances[places])]]
-        wins = np.bincount(person, 1 - share_below(curve.non_mated, curve.mated), self._people)
+        wins = np.bincount(person, curve.wins, self._people)
         pairs = np.bincount(person, minlength=self._people)
         return Tally(wins, pairs, pairs / self.repeats)
 

@@ -59,7 +59,9 @@ def probes_key(census: Census, *arrays: Array) -> tuple[str, ...]:
 
 def cmc(ranks: Array, people: int) -> Array:
     """The share of enrolled probes whose person is among the nearest 1, 2, ... `people`."""
-    return np.cumsum(np.bincount(ranks, minlength=people + 1)[1:]) / np.count_nonzero(ranks)
+    return np.cumsum(
+        np.bincount(ranks[ranks <= people], minlength=people + 1)[1:]
+    ) / np.count_nonzero(ranks)
 
 
 def spread(events: Array, parts: Array) -> float | None:
@@ -72,6 +74,10 @@ def spread(events: Array, parts: Array) -> float | None:
 
 
 def confusion(truths: Array, answers: Array, people: int) -> tuple[Array, Array, Array]:
-    """The true person, the answer and the count, for each combination that occurs."""
-    codes, counts = np.unique(truths.astype(np.int64) * people + answers, return_counts=True)
-    return codes // people, codes % people, counts
+    """The true person, the answer and the count, for each combination that occurs.
+
+    Where there was no answer, it is `people`.
+    """
+    codes = truths.astype(np.int64) * (people + 1) + answers % (people + 1)
+    codes, counts = np.unique(codes, return_counts=True)
+    return codes // (people + 1), codes % (people + 1), counts

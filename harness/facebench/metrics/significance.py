@@ -52,3 +52,9 @@ def holm(p_values: Sequence[float], family: int | None = None) -> list[float]:
         highest = max(highest, ((family or len(p_values)) - step) * p_values[at])
         corrected[at] = min(highest, 1.0)
     return corrected
+
+
+def looks_reversed(wins: Array) -> bool:
+    """Whether mated pairs are far worse than chance. Each beats some share of the non-mated."""
+    # By chance, a share is uniform: its standard deviation is 0.29.
+    return bool(len(wins)) and 0.5 - wins.mean() > max(0.15, 2 * 0.29 / math.sqrt(len(wins)))

@@ -7,6 +7,8 @@ from facebench.contracts.arrays import Array
 TOP = 5
 # Distances this close, relatively, differ only by float64 rounding.
 TIE = 1e-9
+# The rank of a probe that could not be compared with its own person: beyond any gallery.
+FAILED = 2**31 - 1
 
 TRIAL = np.dtype(
     [
@@ -26,7 +28,8 @@ TRIAL = np.dtype(
 def rank_probes(distances: Array, mates: Array) -> Array:
     """Trials from (probes, people) distances and each probe's own column, or -1 if it has none.
 
-    A tie counts against the true person. `top_people` holds columns.
+    A tie counts against the true person, and so does a failure, which is an infinite distance.
+    `top_people` holds columns.
     """
     distances = np.array(distances, np.float64, order="C")
     probes = np.arange(len(distances))
@@ -36,6 +39,7 @@ def rank_probes(distances: Array, mates: Array) -> Array:
     trials = np.zeros(len(distances), TRIAL)
     trials["mated"] = mated
     trials["rank"] = np.count_nonzero(distances <= limits[:, None], axis=1)
+    trials["rank"][mated == np.inf] = FAILED
     trials["match_image"] = trials["mate_image"] = trials["top_people"] = -1
     trials["top_distances"] = np.nan
 
@@ -43,9 +47,20 @@ def rank_probes(distances: Array, mates: Array) -> Array:
     distances[probes[enrolled], mates[enrolled]] = np.nextafter(limits[enrolled], np.inf)
     for place in range(min(TOP, distances.shape[1])):
         nearest = distances.argmin(axis=1)
-        trials["top_people"][:, place] = nearest
+        least = distances[probes, nearest]
+        trials["top_people"][:, place] = np.where(least < np.inf, nearest, -1)
         trials["top_distances"][:, place] = np.where(
-            nearest == mates, mated, distances[probes, nearest]
+            least < np.inf, np.where(nearest == mates, mated, least), np.nan if place else np.inf
         )
         distances[probes, nearest] = np.inf
     return trials
+
+
+def share_farther(trials: Array, people: int) -> Array:
+    """For each enrolled probe, the share of the other people who are farther than its own."""
+    trials = trials[(trials["rank"] > 0) & (trials["rank"] < FAILED)]
+    # A tie tells nothing, though it counts against the true person.
+    tied = (trials["top_distances"] == trials["mated"][:, None]).sum(axis=1) > 1
+    return np.where(tied, 0.5, (people - trials["rank"]) / max(people - 1, 1))[
+        : len(trials) * (people > 1)
+    ]

@@ -7,6 +7,8 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 
+FARTHEST = float(np.finfo(float).max)
+
 
 class Unresolved(Exception):
     """There are too few pairs or people for a figure. The message says what it would take."""
@@ -23,13 +25,17 @@ def threshold_for(false_rate: float, strangers: Array, repeats: int = 1) -> floa
 
 
 class Curve:
-    """The ROC of mated and non-mated distances. There must be some of each."""
+    """The ROC of mated and non-mated distances. There must be some of each.
+
+    An infinite distance is a failure to acquire, which no threshold accepts.
+    """
 
     def __init__(self, mated: Array, non_mated: Array) -> None:
         self.mated, self.non_mated = np.sort(mated), np.sort(non_mated)
 
     def errors(self, thresholds: Array | float) -> tuple[Array, Array]:
         """How many false accepts and false rejects each threshold gives."""
+        thresholds = np.minimum(thresholds, FARTHEST)
         return (
             np.searchsorted(self.non_mated, thresholds, "right"),
             len(self.mated) - np.searchsorted(self.mated, thresholds, "right"),
@@ -50,7 +56,8 @@ class Curve:
             places = np.geomspace(1, len(corners), most // 2).astype(int)
             corners = corners[np.union1d(places - 1, len(corners) - places)]
         fmr, fnmr = self.rates(np.column_stack([np.nextafter(corners, -np.inf), corners]).ravel())
-        return np.concatenate([[0], fmr, [1]]), np.concatenate([[1], fnmr, [0]])
+        last_fmr, last_fnmr = self.rates(FARTHEST)
+        return np.concatenate([[0], fmr, [last_fmr]]), np.concatenate([[1], fnmr, [last_fnmr]])
 
     @cached_property
     def eer_threshold(self) -> float:
@@ -62,7 +69,7 @@ class Curve:
             at = bisect_left(distances, True, key=lambda x: bool(np.greater_equal(*self.rates(x))))
             return float(distances[at]) if at < len(distances) else math.inf
 
-        return min(first_past(self.mated), first_past(self.non_mated))
+        return min(first_past(self.mated), first_past(self.non_mated), FARTHEST)
 
     @property
     def eer(self) -> float:
@@ -70,17 +77,24 @@ class Curve:
         ends = np.array([np.nextafter(self.eer_threshold, -np.inf), self.eer_threshold])
         fmr, fnmr = self.rates(ends)
         before, after = fnmr - fmr
+        if after > 0:  # So many failed that FNMR never comes down to FMR.
+            return float(fnmr[1])
         return float(fmr[0] + (fmr[1] - fmr[0]) * before / (before - after))
+
+    @property
+    def wins(self) -> Array:
+        """For each mated pair, the share of the non-mated that are farther."""
+        return (1 - share_below(self.non_mated, self.mated)) * (self.mated < np.inf)
 
     @property
     def auc(self) -> float:
         """The chance that a mated pair is closer than a non-mated one. A tie counts half."""
-        return 1 - float(share_below(self.non_mated, self.mated).mean())
+        return float(self.wins.mean())
 
     def best_threshold(self, by_count: bool = False) -> float:
         """The one with the least FMR + FNMR, or the fewest errors: midway between two distances."""
         below_all = np.nextafter(min(self.mated[0], self.non_mated[0]), -np.inf)
-        candidates = np.concatenate([[below_all], self.mated])
+        candidates = np.concatenate([[below_all], self.mated[self.mated < np.inf]])
         accepts, rejects = self.errors(candidates)
         if not by_count:  # In whole numbers, so that equal sums are equal.
             accepts *= len(self.mated)

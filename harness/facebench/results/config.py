@@ -11,7 +11,7 @@ from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
 from facebench.escaping import with_raw_bytes
 from facebench.files import data_folder
-from facebench.registry import KINDS, Registry
+from facebench.registry import KINDS, Registry, one_command
 
 _DATA = "$FACEBENCH_DATA"
 _PATH_KEYS = ("plugin", "save", "runs", "output", "pairs")
@@ -44,9 +44,11 @@ def read_config(path: Path, load_plugins: bool = True) -> dict[str, Any]:
     if "output" in options:
         files = options["output"] if isinstance(options["output"], list) else [options["output"]]
         options["output"] = [_keys_as_names(x, path) if isinstance(x, dict) else x for x in files]
-    plugins = _with_paths({"plugin": options.get("plugin", [])}, Registry(), located)["plugin"]
-    plugins = plugins if isinstance(plugins, list) else [plugins]
-    return _with_paths(options, Registry(map(str, plugins) if load_plugins else ()), located)
+    timeout = options.get("timeout")
+    with one_command(timeout if isinstance(timeout, int | float) else None):
+        plugins = _with_paths({"plugin": options.get("plugin", [])}, Registry(), located)["plugin"]
+        plugins = plugins if isinstance(plugins, list) else [plugins]
+        return _with_paths(options, Registry(map(str, plugins) if load_plugins else ()), located)
 
 
 def _keys_as_names(table: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from facebench.results.entries import POOLED, titles
 from facebench.results.identification import Identification, IdentificationCell
 from facebench.results.layout import Listing, Table, columns, percent, row
 
+NOBODY = "(failed)"
 _MOST_PEOPLE_IN_A_GRID = 15
 
 
@@ -45,7 +46,7 @@ def people(results: Identification) -> Listing:
     for cell, heading, (truths, answers, counts) in _counted(results):
         names, places = cell.split.census.people, results.view.decimals
         tallies = (
-            np.bincount(who, weights, len(names)).astype(int).tolist()
+            np.bincount(who, weights, len(names))[: len(names)].astype(int).tolist()
             for who, weights in (
                 (truths, counts),
                 (answers, counts),
@@ -74,15 +75,16 @@ def confusions(results: Identification) -> Listing:
     tables = []
     for cell, heading, found in _counted(results):
         names = cell.split.census.people
-        counts = {(names[a], names[b]): int(n) for a, b, n in zip(*found, strict=True)}
+        answers = (*names, NOBODY) if len(names) in found[1] else names
+        counts = {(names[a], answers[b]): int(n) for a, b, n in zip(*found, strict=True)}
         records += [
             cell.labels | {"person": person, "taken_for": answer, "probes": count}
             for (person, answer), count in counts.items()
         ]
         if len(names) <= _MOST_PEOPLE_IN_A_GRID:
-            rows = [row([a], *(counts.get((a, b), "") for b in names)) for a in names]
+            rows = [row([a], *(counts.get((a, b), "") for b in answers)) for a in names]
             caption = "How many probes of each person (down) were taken for each person (across)."
-            tables.append(Table(heading, ("person",), columns(*names), tuple(rows), caption))
+            tables.append(Table(heading, ("person",), columns(*answers), tuple(rows), caption))
         else:
             mixed = sorted(
                 (pair for pair in counts if pair[0] != pair[1]), key=lambda x: -counts[x]

@@ -13,6 +13,8 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold
 from facebench.errors import InputError, counted, unknown
 from facebench.metrics.identification import Probes
+from facebench.metrics.significance import looks_reversed
+from facebench.metrics.trials import share_farther
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric, add_columns, with_intervals
 from facebench.results.layout import Listing
@@ -71,6 +73,15 @@ class IdentificationCell(Cell):
     scores: Array | None = None
     pictures: Pictures | None = None
 
+    def looks_reversed(self) -> bool:
+        trials, rounds = self.trials, self.split.rounds
+        people = len(self.split.census.people)
+        if self.scores is not None:
+            people = int(np.count_nonzero(~np.isnan(self.scores[:1])))
+        elif rounds:
+            people = len(np.unique(self.split.census.labels[rounds[0].fold.enrolled]))
+        return looks_reversed(share_farther(trials, people))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification(Results[IdentificationCell]):
@@ -119,7 +130,7 @@ class Identification(Results[IdentificationCell]):
                 raise InputError("This run was not timed. Run it again with --metric time.")
             names, figures = [POOLED], [{"value": cell.seconds}]
         else:
-            figures = self._rates(cell, metric)
+            figures = [{"reason": cell.reason} | x for x in self._rates(cell, metric)]
         return [
             Entry(
                 cell.labels | {"group": name, "metric": metric.name},

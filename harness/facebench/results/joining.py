@@ -1,7 +1,6 @@
 """A score file as results: on its own, or as one more method on the probes of a run."""
 
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.errors import InputError
+from facebench.errors import InputError, counted
 from facebench.files import natural_key
-from facebench.metrics.trials import rank_probes
+from facebench.metrics.trials import FAILED, rank_probes
 from facebench.results.base import Results
 from facebench.results.identification import Identification, IdentificationCell, Split
 from facebench.results.pairing import with_counts
-from facebench.results.score_files import MOST_SCORES, ScoreFile
+from facebench.results.score_files import CLAIMED, MOST_SCORES, PERSON, PROBE, ScoreFile
 from facebench.results.verification import Claims, Verification, VerificationCell
 
 _AXES = ("dataset", "size", "protocol", "train", "preprocess", "perturb", "recognizer")
@@ -23,16 +22,10 @@ _AXES = ("dataset", "size", "protocol", "train", "preprocess", "perturb", "recog
 
 def alone(file: ScoreFile, identification: bool) -> Results[Any]:
     """The file on its own."""
-    people = tuple(sorted({*file.names[1], *file.names[2]}, key=natural_key))
-    for one, other in pairwise(people):
-        if natural_key(one)[0] == natural_key(other)[0]:
-            raise InputError(
-                f"{file.path} has a person {one!r} and a person {other!r}. "
-                "If they are one, spell them alike; if not, rename one."
-            )
-    names = tuple(sorted(file.names[0], key=natural_key))
+    people = tuple(sorted({*file.names[PERSON], *file.names[CLAIMED]}, key=natural_key))
+    names = tuple(sorted(file.names[PROBE], key=natural_key))
     labels = np.zeros(len(names), np.int32)
-    labels[file.column(0)] = file.column(1, people)
+    labels[file.column(PROBE)] = file.column(PERSON, people)
     digest = xxhash.xxh3_128_hexdigest(repr((names, people)).encode() + labels.tobytes())
     census = Census(
         people,
@@ -48,11 +41,15 @@ def alone(file: ScoreFile, identification: bool) -> Results[Any]:
     claims, split = file.claims(census), Split(census, (), "", ())
     cell = dict.fromkeys(_AXES, "") | {"dataset": "scores", "recognizer": file.label}
     if identification:
-        asked = np.unique(np.column_stack([claims.repeat, claims.probe]), axis=0)
-        enrolled = np.bincount(claims.claimed, minlength=len(people)) > 0
-        wanted = np.broadcast_to(enrolled, (len(asked), len(people)))
-        made = _identified(file, cell, split, asked[:, 0], asked[:, 1], wanted)
-        return Identification([made], {"seed": None})
+        gallery = 0 * claims.probe if claims.gallery is None else claims.gallery
+        asked = np.unique(np.column_stack([claims.repeat, gallery, claims.probe]), axis=0)
+        _within_limit(file, len(asked) * len(people))
+        # Each repeat and each gallery may enroll other people.
+        count = int(gallery.max()) + 1
+        enrolled = np.zeros((int(claims.repeat.max() + 1) * count, len(people)), bool)
+        enrolled[claims.repeat * count + gallery, claims.claimed] = True
+        made = _identified(file, cell, split, asked, enrolled[asked[:, 0] * count + asked[:, 1]])
+        return Identification([_remarked(made, file)], {"seed": None})
     # In one order, whatever the file's.
     order = np.lexsort((file.distances, claims.claimed, claims.probe, claims.repeat))
     claims = Claims._make(None if each is None else each[order] for each in claims)
@@ -60,7 +57,7 @@ def alone(file: ScoreFile, identification: bool) -> Results[Any]:
     scored = VerificationCell(
         labels=cell, split=split, claims=claims, distances=file.distances[order]
     )
-    return Verification([scored], {"seed": None})
+    return Verification([_remarked(scored, file)], {"seed": None})
 
 
 def beside(file: ScoreFile, run: Results[Any]) -> Results[Any]:
@@ -78,9 +75,31 @@ def beside(file: ScoreFile, run: Results[Any]) -> Results[Any]:
         cell: Any = replace(base, labels=labels, distances=_matched(file, base), pictures=None)
     else:
         trials, wanted = base.trials, _enrolled(base)
-        cell = _identified(file, labels, base.split, trials["repeat"], trials["image"], wanted)
-        cell.trials["fold"] = trials["fold"]
-    return type(run)([cell], {"seed": run.provenance["seed"], "scores": file.path.name})
+        asked = np.column_stack([trials["repeat"], trials["fold"], trials["image"]])
+        cell = _identified(file, labels, base.split, asked, wanted)
+    return type(run)(
+        [_remarked(cell, file)], {"seed": run.provenance["seed"], "scores": file.path.name}
+    )
+
+
+def _remarked(cell: Any, file: ScoreFile) -> Any:
+    """The cell, with what its reader must know of the file's scores."""
+    remarks = []
+    if isinstance(cell, VerificationCell):
+        failed, noun, fate = np.count_nonzero(cell.distances == np.inf), "pair", "rejected"
+    else:
+        unscored = (cell.trials["rank"] == FAILED) | (cell.trials["top_people"][:, 0] < 0)
+        failed, noun, fate = np.count_nonzero(unscored), "probe", "not recognised"
+    if failed:
+        remarks.append(
+            f"{file.label}: {counted(int(failed), noun)} failed to acquire, counted as {fate}."
+        )
+    if cell.looks_reversed():
+        remarks.append(
+            f"{file.label} is far worse than chance, so its scores look reversed: they look like "
+            "distances. In a score file, higher means more alike."
+        )
+    return replace(cell, reason=" ".join(remarks))
 
 
 def _matched(file: ScoreFile, base: VerificationCell) -> Array:
@@ -90,9 +109,14 @@ def _matched(file: ScoreFile, base: VerificationCell) -> Array:
     def keys(claims: Claims) -> Array:
         other = claims.claimed if claims.reference is None else claims.reference
         size = max(len(census), len(census.people))
-        return (claims.repeat.astype(np.int64) * size + claims.probe) * size + other
+        part = claims.repeat.astype(np.int64) * galleries
+        part += claims.gallery if galleries > 1 and claims.gallery is not None else 0
+        return (part * size + claims.probe) * size + other
 
-    have, wanted = keys(file.claims(census, of_images)), keys(base.claims)
+    theirs, galleries = file.claims(census, of_images), 1
+    if theirs.gallery is not None and base.claims.gallery is not None:
+        galleries = int(max(theirs.gallery.max(), base.claims.gallery.max())) + 1
+    have, wanted = keys(theirs), keys(base.claims)
     order = np.lexsort((file.distances, have))
     if np.array_equal(have[order], wanted):  # Pair for pair, with however many templates.
         return file.distances[order]
@@ -103,33 +127,35 @@ def _matched(file: ScoreFile, base: VerificationCell) -> Array:
     return file.distances[places]
 
 
-def _identified(
-    file: ScoreFile,
-    labels: dict[str, str],
-    split: Split,
-    repeats: Array,
-    images: Array,
-    wanted: Array,
-) -> IdentificationCell:
-    """`wanted` marks the people that each probe must have a score for."""
-    census, claims = split.census, file.claims(split.census)
-    if wanted.size > MOST_SCORES:
+def _within_limit(file: ScoreFile, scores: int) -> None:
+    if scores > MOST_SCORES:
         raise InputError(f"{file.path} does not score each probe against every person.")
+
+
+def _identified(
+    file: ScoreFile, labels: dict[str, str], split: Split, asked: Array, wanted: Array
+) -> IdentificationCell:
+    """`asked` has the repeat, fold and image of each trial, and `wanted` its gallery."""
+    census, claims = split.census, file.claims(split.census)
+    _within_limit(file, wanted.size)
+    repeats, folds, images = asked.T.astype(np.int64)
+    theirs, ours = claims.repeat.astype(np.int64), repeats
+    if claims.gallery is not None:
+        count = max(claims.gallery.max(), folds.max()) + 1
+        theirs, ours = theirs * count + claims.gallery, ours * count + folds
+    keys = np.concatenate([ours * len(census) + images, theirs * len(census) + claims.probe])
+    rows = np.unique(keys, return_inverse=True)[1]
+    scores = np.full((rows.max() + 1, len(census.people)), np.nan)
     # Of several templates of a person, the nearest counts.
-    every = np.full((max(repeats.max(), claims.repeat.max()) + 1, len(census)), len(images))
-    every[repeats, images] = np.arange(len(images))
-    scores = np.full((len(images) + 1, len(census.people)), np.inf)
-    np.minimum.at(scores, (every[claims.repeat, claims.probe], claims.claimed), file.distances)
-    scores = np.where(wanted, scores[every[repeats, images]], np.nan)
-    if (absent := np.isinf(scores)).any():
+    np.fmin.at(scores, (rows[len(asked) :], claims.claimed), file.distances)
+    scores = np.where(wanted, scores[rows[: len(asked)]], np.nan)
+    if (absent := np.isnan(scores) & wanted).any():
         trial, person = np.argwhere(absent)[0]
         raise _lacks(file, census, images[trial], person, absent.sum())
     own = census.labels[images]
     mates = np.where(wanted[np.arange(len(own)), own], own, -1)
     trials = rank_probes(np.where(wanted, scores, np.inf), mates)
-    beyond = np.arange(trials["top_people"].shape[1]) >= wanted.sum(axis=1, keepdims=True)
-    trials["top_people"][beyond], trials["top_distances"][beyond] = -1, np.nan
-    trials["image"], trials["repeat"] = images, repeats
+    trials["image"], trials["repeat"], trials["fold"] = images, repeats, folds
     return IdentificationCell(labels=labels, split=split, trials=trials, scores=scores)
 
 

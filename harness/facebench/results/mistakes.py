@@ -1,12 +1,14 @@
 """The probes that were missed, and whom they were taken for."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from facebench.results.confusion import chosen_trials
+from facebench.metrics.trials import FAILED
+from facebench.results.confusion import NOBODY, chosen_trials
 from facebench.results.entries import grouped, pieces
 from facebench.results.exhibits import Exhibit, Picture
 from facebench.results.identification import Identification, IdentificationCell
@@ -46,7 +48,12 @@ class Case(NamedTuple):
     @property
     def nearest(self) -> list[tuple[str, float]]:
         pairs = zip(self.trial["top_people"], self.trial["top_distances"].tolist(), strict=True)
-        return [(self.cell.split.census.people[at], x) for at, x in pairs if at >= 0]
+        found = [(self.cell.split.census.people[at], x) for at, x in pairs if at >= 0]
+        return found or [(NOBODY, math.inf)]
+
+    @property
+    def rank(self) -> int | str:
+        return "failed" if self.trial["rank"] == FAILED else int(self.trial["rank"])
 
     @property
     def nearest_text(self) -> str:
@@ -85,7 +92,7 @@ def mistakes(results: Identification) -> Listing:
         if len(templates) < len(chosen):  # A sweep: a table for each cell would bury the point.
             own = grouped((x for x in cases if x.cell.split is split), lambda x: x.trial["image"])
             rows = [
-                row((x.short_name, x.person, x.method, x.nearest_text), x.trial["rank"], _share(x))
+                row((x.short_name, x.person, x.method, x.nearest_text), x.rank, _share(x))
                 for x, *_ in own.values()
             ]
             wider = (*stubs[:2], "shown for", stubs[2])
@@ -95,8 +102,7 @@ def mistakes(results: Identification) -> Listing:
             continue
         for cell, name, trials in chosen:
             rows = [
-                row((x.short_name, x.person, x.nearest_text), x.trial["rank"])
-                for x in by_cell.get(cell, ())
+                row((x.short_name, x.person, x.nearest_text), x.rank) for x in by_cell.get(cell, ())
             ]
             wrong = int((trials["rank"] > 1).sum())
             heading = (f"{name}: {len(trials) - wrong} right, {wrong} wrong", *split.heading())
@@ -113,7 +119,7 @@ def _record(case: Case) -> dict[str, Any]:
     record: dict[str, Any] = (
         case.cell.labels
         | {"repeat": int(trial["repeat"]) + 1, "group": case.group or "all", "probe": case.probe}
-        | {"person": case.person, "taken_for": case.nearest[0][0], "rank": int(trial["rank"])}
+        | {"person": case.person, "taken_for": case.nearest[0][0], "rank": case.rank}
         | {"mated_distance": float(trial["mated"]), "times_missed": case.missed}
     )
     for place, (person, distance) in enumerate(case.nearest, 1):
@@ -137,6 +143,8 @@ def _exhibit(case: Case, studio: Studio, facets: dict[str, str], name_method: bo
     taken, truth = trial["top_people"][0], case.cell.split.census.labels[probe]
 
     def enrolled(person: int, image: int, caption: str, is_true: bool) -> Picture:
+        if person < 0:
+            return Picture(None, None, caption, is_true)
         if image < 0:
             return studio.first_enrolled(person, probe, repeat, caption, is_true)
         return studio.picture(image, caption, is_true)
@@ -150,7 +158,7 @@ def _exhibit(case: Case, studio: Studio, facets: dict[str, str], name_method: bo
     lines = [f"Nearest first: {case.nearest_text}"]
     if right:
         return Exhibit(case.probe, facets, True, pictures, lines)
-    text = f"true: {case.person}\nrank {trial['rank']}, at {trial['mated']:.4g}"
+    text = f"true: {case.person}\nrank {case.rank}, at {trial['mated']:.4g}"
     pictures.append(enrolled(truth, trial["mate_image"], text, True))
     albums = [studio.album(taken), studio.album(truth)]
     return Exhibit(case.probe, facets, False, pictures, lines, albums)

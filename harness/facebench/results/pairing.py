@@ -78,5 +78,7 @@ def _pairs(cell: IdentificationCell, scheme: str) -> tuple[Split, Claims, Array]
     each = used.sum(axis=1)
     claimed = np.broadcast_to(np.arange(used.shape[1], dtype=np.int32), used.shape)[used]
     repeat = np.repeat(cell.trials["repeat"].astype(np.int16), each)
-    claims = Claims(np.repeat(cell.trials["image"], each), claimed, repeat)
+    folds = cell.trials["fold"]
+    gallery = np.repeat(folds, each) if folds.any() else None
+    claims = Claims(np.repeat(cell.trials["image"], each), claimed, repeat, gallery=gallery)
     return with_counts(cell.split, claims, SCHEMES[scheme]), claims, used

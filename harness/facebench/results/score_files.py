@@ -3,6 +3,8 @@
 import array
 import csv
 import io
+import re
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +13,22 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, listed
+from facebench.escaping import guarded, unguarded
 from facebench.files import natural_key
+from facebench.labels import as_label, checked_labels
 from facebench.results.base import Results
 from facebench.results.entries import titles
 from facebench.results.identification import Identification
 from facebench.results.pairing import paired
-from facebench.results.spreadsheets import guarded, unguarded
 from facebench.results.verification import Claims, Verification
 from facebench.tables import Table
 
-_NAMES = ("probe_template_id", "probe_subject_id", "bio_ref_subject_id", "bio_ref_template_id")
-# Older releases of bob call a template a reference.
-_REQUIRED = {_NAMES[0]: ("probe_reference_id",), _NAMES[1]: (), _NAMES[2]: (), "score": ()}
-_OPTIONAL = {_NAMES[3]: ("bio_ref_reference_id",), "repeat": (), "fold": ()}
+# bob's loaders and releases differ in what they call a template. The first that a file has counts.
+_PROBES = ("probe_template_id", "probe_key", "probe_reference_id")
+_TEMPLATES = ("bio_ref_template_id", "bio_ref_reference_id")
+_PEOPLE = ("probe_subject_id", "bio_ref_subject_id")
+_PARTS = ("repeat", "fold", "gallery")
+PROBE, PERSON, CLAIMED, TEMPLATE, REPEAT, FOLD, GALLERY = range(7)
 MOST_SCORES = 100_000_000
 
 
@@ -42,12 +47,16 @@ def write_scores(results: Results[Any]) -> str:
     people = np.array([guarded(name) for name in census.people], object)
     images = np.array([guarded(name) for name in census.names], object)
     templates = people[claims.claimed] if claims.reference is None else images[claims.reference]
-    named = images[claims.probe], people[cell.scored.person], people[claims.claimed], templates
-    columns = dict(zip(_NAMES, named, strict=True)) | {"score": 0 - cell.distances}
-    if claims.repeat.any():
-        columns["repeat"] = claims.repeat + 1
-    if claims.fold is not None:
-        columns["fold"] = claims.fold + 1
+    columns = {
+        _PROBES[0]: images[claims.probe],
+        _PEOPLE[0]: people[cell.scored.person],
+        _PEOPLE[1]: people[claims.claimed],
+        _TEMPLATES[0]: templates,
+        "score": np.where(cell.distances < np.inf, 0 - cell.distances, np.nan),
+    }
+    parts = claims.repeat if claims.repeat.any() else None, claims.fold, claims.gallery
+    columns |= {name: x + 1 for name, x in zip(_PARTS, parts, strict=True) if x is not None}
+    columns[_PROBES[1]] = columns[_PROBES[0]]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
@@ -61,22 +70,52 @@ class ScoreFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.label = path.stem.removesuffix(".bob").removesuffix(".scores")
-        table = Table(path, _REQUIRED, _OPTIONAL)
-        names: list[dict[str, int]] = [{} for _ in range(6)]
-        codes, scores = array.array("i"), array.array("d")
-        for line, (*first, score, template, repeat, fold) in table.records():
-            if not all(first):
-                raise table.error(line, f"{_NAMES[first.index('')]} is empty")
+        optional = (*_PROBES, *_TEMPLATES, *_PARTS)
+        table = Table(path, dict.fromkeys((*_PEOPLE, "score"), ()), dict.fromkeys(optional, ()))
+        probe, template = (
+            next((x for x in each if x in table), each[0]) for each in (_PROBES, _TEMPLATES)
+        )
+        if probe not in table:
+            raise InputError(f"{path} has no column named {' or '.join(_PROBES[:2])}.")
+        wanted = (probe, *_PEOPLE, template, *_PARTS)
+        pick = itemgetter(*map(table.columns.index, ("score", *wanted)))
+        names: list[dict[str, int]] = [{} for _ in wanted]
+        codes, scores, lines = array.array("i"), array.array("d"), array.array("i")
+        for line, cells in table.records():
+            score, *texts = pick(cells)
+            if not all(texts[:TEMPLATE]):
+                raise table.error(line, f"{wanted[texts.index('')]} is empty")
             if len(scores) == MOST_SCORES:
                 raise InputError(f"{path} has more than {MOST_SCORES:,} scores, the limit.")
-            scores.append(table.number(score, line, "score"))
-            cells = zip(names, (*first, template, repeat, fold), strict=True)
-            codes.extend([known.setdefault(text, len(known)) for known, text in cells])
+            # As in bob, nan is a failure to acquire.
+            scores.append(-np.inf if score.lower() == "nan" else table.number(score, line, "score"))
+            lines.append(line)
+            codes.extend([x.setdefault(text, len(x)) for x, text in zip(names, texts, strict=True)])
         if not scores:
             raise InputError(f"{path} holds no scores.")
-        self.distances = 0 - np.array(scores)
-        self.names = [[unguarded(text) for text in known] for known in names]
-        self._codes = np.frombuffer(codes, np.intc).reshape(-1, 6).T
+        self.distances, self._lines = 0 - np.array(scores), lines
+        self._codes = np.frombuffer(codes, np.intc).reshape(-1, len(wanted)).T
+        self.names = [[as_label(unguarded(text)) for text in known] for known in names]
+        for at in (PERSON, CLAIMED):
+            firsts = np.unique(self._codes[at], return_index=True)[1]
+            checked_labels(self.names[at], "person", path, [f"line {lines[x]}" for x in firsts])
+        checked_labels(self.names[PERSON] + self.names[CLAIMED], "person", path)
+        self._refuse_two([PROBE], self._codes[PERSON], "another person for this probe")
+        if "" not in self.names[TEMPLATE]:
+            pair = [PROBE, CLAIMED, TEMPLATE, REPEAT, FOLD, GALLERY]
+            self._refuse_two(pair, self.distances, "another score for this pair")
+
+    def _refuse_two(self, columns: list[int], values: Array, what: str) -> None:
+        """Rows that agree in these columns must have one value."""
+        keys = self._codes[[at for at in columns if len(self.names[at]) > 1] or columns]
+        order = np.lexsort(keys)
+        clash = (np.diff(keys[:, order]) == 0).all(axis=0) & (
+            values[order[1:]] != values[order[:-1]]
+        )
+        if clash.any():
+            at = np.flatnonzero(clash)[order[1:][clash].argmin()]
+            first, second = self._lines[order[at]], self._lines[order[at + 1]]
+            raise InputError(f"{self.path}, line {second}: line {first} has {what}. Keep one.")
 
     def column(self, at: int, known: tuple[str, ...] | None = None, what: str = "") -> Array:
         """A column as places in `known`, or else in its own natural order."""
@@ -95,22 +134,30 @@ class ScoreFile:
         return np.array(found, np.int32)[self._codes[at]]
 
     def claims(self, census: Census, of_images: bool = False) -> Claims:
-        probe = self.column(0, census.names, "probe")
-        if (wrong := census.labels[probe] != self.column(1, census.people, "person")).any():
+        probe = self.column(PROBE, census.names, "probe")
+        if (wrong := census.labels[probe] != self.column(PERSON, census.people, "person")).any():
             at = wrong.argmax()
             raise InputError(
-                f"{self.path} has {census.names[probe[at]]} as a probe of "
-                f"{self.names[1][self._codes[1][at]]}, and it is also given as one of "
+                f"{self.path}, line {self._lines[at]}: {census.names[probe[at]]} is a probe of "
+                f"{self.names[PERSON][self._codes[PERSON][at]]}, and the run has it as one of "
                 f"{census.people[census.labels[probe[at]]]}."
             )
         return Claims(
             probe,
-            self.column(2, census.people, "person"),
-            self.column(4),
-            self.column(5) if len(self.names[5]) > 1 else None,
-            self.column(3, census.names, "reference image") if of_images else None,
+            self.column(CLAIMED, census.people, "person"),
+            self.column(REPEAT),
+            self.column(FOLD) if len(self.names[FOLD]) > 1 else None,
+            self.column(TEMPLATE, census.names, "reference image") if of_images else None,
+            self._galleries(),
         )
+
+    def _galleries(self) -> Array | None:
+        """Numbers are kept as they are, since a fold that had no probes leaves a gap."""
+        names = self.names[GALLERY]
+        if all(re.fullmatch("[1-9][0-9]{0,5}", name) for name in names):
+            return np.array([int(name) - 1 for name in names], np.int32)[self._codes[GALLERY]]
+        return self.column(GALLERY) if len(names) > 1 else None
 
 
 def _loosely(name: str) -> str:
-    return name.replace("\\", "/").casefold()
+    return as_label(name).replace("\\", "/").casefold()

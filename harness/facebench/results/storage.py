@@ -94,7 +94,7 @@ def restored(document: dict[str, Any], shelf: Shelf) -> Results[Any]:
             raise ValueError("its trials have other fields")
         return Identification([IdentificationCell(**fields) for fields in common], provenance)
     for fields in common:
-        fields["claims"] = Claims._make(fields.pop(key) for key in Claims._fields)
+        fields["claims"] = Claims._make(fields.pop(key, None) for key in Claims._fields)
     return Verification([VerificationCell(**fields) for fields in common], provenance)
 
 

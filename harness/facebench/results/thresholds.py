@@ -11,7 +11,7 @@ from facebench.metrics.verification import Curve, Unresolved
 from facebench.results.charts import Axis, Chart, Series
 from facebench.results.entries import POOLED, titles
 from facebench.results.layout import Column, Figure, Listing, Row, Table, percent
-from facebench.results.marks import BEST
+from facebench.results.marks import BEST, telling_decimals
 from facebench.results.trends import chart_title
 from facebench.results.verification import Verification, VerificationCell
 from facebench.specs import numbers
@@ -35,8 +35,10 @@ def _curves(results: Verification) -> list[tuple[VerificationCell, str, str, Cur
 def _levels(asked: str | None, curve: Curve, count: int) -> Array:
     if asked:
         return np.array(numbers(asked))
-    low, high = min(curve.mated[0], curve.non_mated[0]), np.quantile(curve.non_mated, 0.99)
-    return np.linspace(low, max(high, np.quantile(curve.mated, 0.99)), count)
+    scored = [x for each in (curve.mated, curve.non_mated) if len(x := each[each < np.inf])] or [
+        np.zeros(1)
+    ]
+    return np.linspace(min(x[0] for x in scored), max(np.quantile(x, 0.99) for x in scored), count)
 
 
 def thresholds(results: Verification) -> Listing:
@@ -49,6 +51,8 @@ def thresholds(results: Verification) -> Listing:
         fmr, fnmr = curve.rates(levels)
         sums = accepts * len(curve.mated) + rejects * len(curve.non_mated)
         best = (sums == sums.min()) & (len(levels) > 1)
+        totals = (100 * (fmr + fnmr)).tolist()
+        digits = telling_decimals(totals, best.tolist(), 1 if places is None else places)
         shared = cell.labels | {"seed": results.provenance["seed"], "group": group, "status": "ok"}
         shared |= {"mated": len(curve.mated), "non_mated": len(curve.non_mated), "eer": curve.eer}
         rows = []
@@ -63,7 +67,7 @@ def thresholds(results: Verification) -> Listing:
             figures = (
                 Figure(percent(x, places), (f"({a})",)),
                 Figure(percent(y, places), (f"({r})",)),
-                Figure(percent(x + y, places), mark=BEST * is_best),
+                Figure(percent(x + y, digits), mark=BEST * is_best),
             )
             rows.append(Row((f"{level:.6g}",), figures))
         across = (

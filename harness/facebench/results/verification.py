@@ -12,6 +12,7 @@ from facebench.contracts.arrays import Array
 from facebench.errors import unknown
 from facebench.metrics.claims import FEWEST_ERRORS, LEAST_SUM, Scored
 from facebench.metrics.identification import probes_key, spread
+from facebench.metrics.significance import looks_reversed
 from facebench.metrics.verification import Unresolved
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric, add_columns
@@ -44,6 +45,7 @@ class Claims(NamedTuple):
     repeat: Array
     fold: Array | None = None  # where a benchmark has its own folds
     reference: Array | None = None  # where a pair is of two images
+    gallery: Array | None = None  # where a split has several folds, the one that it was scored in
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,11 +65,17 @@ class VerificationCell(Cell):
 
     @cached_property
     def key(self) -> tuple[str, ...]:
-        return probes_key(self.split.census, *(each for each in self.claims if each is not None))
+        return probes_key(
+            self.split.census, *(each for each in self.claims[:5] if each is not None)
+        )
 
     @property
     def groups(self) -> list[str]:
         return [*(self.split.census.group_names[group] for group in self.split.groups), POOLED]
+
+    def looks_reversed(self) -> bool:
+        curve = self.scored.curve()
+        return looks_reversed(curve.wins[curve.mated < np.inf])
 
     def within(self, group: str) -> Array | None:
         """A mask of the pairs whose probe is of a group, or None for all."""
@@ -143,6 +151,7 @@ class Verification(Results[VerificationCell]):
 
     def _entry(self, cell: VerificationCell, metric: Metric, group: str) -> Entry:
         figure = {key: value for key, value in cell.figure(metric, group).items() if key != "fmr"}
+        figure = {"reason": cell.reason} | figure
         if tally := figure.get("tally"):
             seed = self.provenance["seed"] if cell.labels["perturb"] else None
             figure["tally"] = tally._replace(probes=(cell.key, seed))

@@ -9,9 +9,10 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
-from facebench.engine.loading import Loaded, numbered
+from facebench.engine.loading import Loaded
 from facebench.errors import InputError
 from facebench.images import to_unit
+from facebench.labels import numbered
 from facebench.linalg import compact
 
 

@@ -4,14 +4,15 @@ import itertools
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from facebench.contracts.parameters import Parameter, parameters_of, settings_of
-from facebench.errors import InputError, describe, unknown
-from facebench.registry import BUILT_IN, KINDS, Entry, Registry, importing
+from facebench.errors import InputError, PluginError, describe, unknown
+from facebench.registry import BUILT_IN, KINDS, Entry, Registry, Stalled
 from facebench.specs.values import MOST_VALUES, alternatives, as_text, is_plain, is_text
 
 
@@ -24,6 +25,11 @@ class Spec:
     plugin: Any
     source: str = ""  # the package or file of its code; empty for an object, which is not cached
 
+    @property
+    def third_party(self) -> bool:
+        """Whether it runs code that is not facebench's own."""
+        return self.source != BUILT_IN or getattr(self.plugin, "third_party", False)
+
     def settings(self) -> dict[str, Any]:
         """The name and every parameter, defaults included, as JSON can hold them."""
         values = {
@@ -31,6 +37,21 @@ class Spec:
             for key, value in settings_of(self.plugin).items()
         }
         return {"name": self.name, "parameters": values}
+
+
+class Unavailable:
+    """Stands in for a plugin that could not be imported, so that its cells fail with the cause."""
+
+    colour = gram_only = learns = uses_rng = False
+    uses_training = takes_groups = True
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def fail(self, *arguments: object) -> NoReturn:
+        raise PluginError(self.reason)
+
+    load = describe = apply = fit = enroll = fail
 
 
 Chain = tuple[Spec, ...]
@@ -99,6 +120,11 @@ def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
         name = re.split("[:/]", rest, maxsplit=1)[0]
         try:
             entry = registry.find(kind, name)
+            plugin = entry.load()
+        except Stalled as error:
+            if kind == "exporter":
+                raise
+            return [(Spec(name, item, Unavailable(str(error).splitlines()[-1])),)]
         except InputError as error:
             if kind == "dataset" and os.path.exists(item):  # noqa: PTH110 (never raises)
                 reader = "mat" if item.lower().endswith((".mat", ".npz")) else "folder"
@@ -106,7 +132,6 @@ def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
                     f"{item} is a path, not a name. Write {reader}:path={item}."
                 ) from error
             raise
-        plugin = entry.load()
         typed, rest = _read_settings(name, rest[len(name) :], _declared(name, plugin))
         steps.append(_expand(entry, plugin, typed))
     return _product(steps, item)
@@ -166,7 +191,7 @@ def _expand(entry: Entry, plugin: type, typed: dict[str, str]) -> list[Spec]:
         chosen = dict(zip(typed, choice, strict=True))
         label = _label(name, {key: text for key, (text, _) in chosen.items()})
         values = {declared[key].field: value for key, (_, value) in chosen.items()}
-        with importing(entry.source):
+        with redirect_stdout(sys.stderr):
             specs.append(Spec(name, label, _configured(label, plugin, values), entry.source))
     return specs
 

@@ -11,6 +11,7 @@ from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
 from facebench.engine.loading import Loaded, load
 from facebench.errors import InputError, counted, listed, unknown
+from facebench.labels import as_label, loosely, spelt_as_in
 from facebench.registry import Registry
 from facebench.spaces.answers import UNKNOWN
 from facebench.spaces.calibration import Calibration, Progress, calibrate
@@ -190,6 +191,7 @@ def _default_size(faces: Faces) -> Size:
 
 
 def _without(crops: Crops, people: list[str]) -> Crops:
+    people = [spelt_as_in(crops.people, person) for person in people]
     for person in people:
         if person not in crops.people:
             raise unknown("person", person, crops.people)
@@ -198,11 +200,14 @@ def _without(crops: Crops, people: list[str]) -> Crops:
 
 def _admitted(new: Crops, present: list[Crops]) -> tuple[Crops, list[str]]:
     """The new crops that are not blank, and an account of what they add."""
-    if UNKNOWN in new.people:
+    if loosely(UNKNOWN) in map(loosely, new.people):
         raise InputError(f"Nobody can be named {UNKNOWN!r}, which is what strangers are called.")
-    spellings = {person.casefold(): person for part in present for person in part.people}
-    for person in set(new.people).difference(*(part.people for part in present)):
-        if known := spellings.get(person.casefold()):
+    # A space from an earlier release may hold an accent as a character of its own.
+    stored = {as_label(name): name for part in present for name in part.subjects.tolist()}
+    new = replace(new, subjects=np.array([stored.get(name, name) for name in new.subjects]))
+    spellings = {loosely(person): person for part in present for person in part.subjects.tolist()}
+    for person in set(new.people).difference(*(part.subjects.tolist() for part in present)):
+        if known := spellings.get(loosely(person)):
             raise InputError(f"The space has {known}. Spell {person} so, or name them apart.")
     blank = np.array([is_blank(pixels) for pixels in new.pixels])
     if lost := sorted(set(new.subjects) - set(new.subjects[~blank])):

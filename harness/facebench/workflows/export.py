@@ -67,9 +67,10 @@ def gather(
             runs.append((path.stem, joined))
     whole = merged(runs)
     if not wants_faces(whole):
-        return whole
+        return replace(whole, loaded_from=tuple(sources))
     registry = Registry(alternatives(plugin))
-    return merged([(name, _with_pictures(run, name, registry, warn)) for name, run in runs])
+    whole = merged([(name, _with_pictures(run, name, registry, warn)) for name, run in runs])
+    return replace(whole, loaded_from=tuple(sources))
 
 
 def _kind_asked(view: Mapping[str, Any], metrics: Sequence[str]) -> type[Results[Any]] | None:
@@ -93,13 +94,14 @@ def _with_pictures(
     if not isinstance(results, Identification | Verification) or not results.recipe:
         return results
     recipe = results.recipe
+    as_listed = results.cells[0].labels["protocol"].startswith("pairs:")
 
     @cache
     def pixels(digest: str, size: str, colour: bool) -> Any:
         cause = "its images have changed"
         for spec in datasets(registry, recipe.get("dataset")):
             try:
-                (data,) = loading.load(spec, parse_size(size), [colour])
+                (data,) = loading.load(spec, parse_size(size), [colour], as_listed)
             except InputError as error:
                 cause = str(error)
             else:

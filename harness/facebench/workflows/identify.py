@@ -11,6 +11,7 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.errors import InputError, unknown
 from facebench.images import read_image, stored_form
+from facebench.labels import spelt_as_in
 from facebench.registry import Registry
 from facebench.spaces.answers import Answer, Answers
 from facebench.spaces.crops import Crops, is_blank
@@ -54,7 +55,7 @@ def identify(
     registry, sources = Registry(alternatives(plugin)), list(_sources(pictures))
     fitted, calibration, notes = open_space(Path(space), registry, recognizer, preprocess)
     people = fitted.crops.people
-    if claim is not None and claim not in people:
+    if claim is not None and (claim := spelt_as_in(people, claim)) not in people:
         raise unknown("person", claim, people)
     if threshold is None and (threshold := calibration.threshold) is None:
         if claim is not None:

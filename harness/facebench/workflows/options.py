@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from facebench.engine.plan import Experiment
 from facebench.errors import InputError
 from facebench.registry import Registry
 from facebench.specs import Spec, chain_label, resolve, resolve_chains
+from facebench.specs.parser import Unavailable
 
 DEFAULT_DATASET = "dome"
 DEFAULT_PROTOCOL = "split"
@@ -91,6 +93,13 @@ def experiment(
     """Resolve every option, so that a misspelling is refused before any work."""
     if not 1 <= repeats <= MOST_REPEATS:
         raise InputError(f"Repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
+    recognizers = resolve(registry, "recognizer", alternatives(recognizer, *CORE_RECOGNIZERS))
+    if not alternatives(recognizer):  # What a stalled file offers is unknown, so it gets one row.
+        recognizers += [
+            Spec(name, name, Unavailable(f"{file} failed to load: {registry.broken[file]}"))
+            for file in registry.stalled
+            if (name := Path(file).stem)
+        ]
     return Experiment(
         datasets=datasets(registry, dataset),
         sizes=list(dict.fromkeys(map(parse_size, alternatives(size, None)))),
@@ -98,7 +107,7 @@ def experiment(
         trains=list(dict.fromkeys(map(_group_text, alternatives(train, None)))),
         preprocess=resolve_chains(registry, "preprocessor", alternatives(preprocess, None)),
         perturb=resolve_chains(registry, "perturbation", alternatives(perturb, None)),
-        recognizers=resolve(registry, "recognizer", alternatives(recognizer, *CORE_RECOGNIZERS)),
+        recognizers=recognizers,
         test=_group_text(test),
         seed=checked_seed(seed),
         repeats=repeats,

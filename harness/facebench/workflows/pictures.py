@@ -10,8 +10,9 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.engine.reading import Reading
-from facebench.errors import InputError, blame
+from facebench.errors import InputError, blame, listed
 from facebench.images import ImageFiles, pictures_under, stored_form
+from facebench.labels import checked_labels
 from facebench.registry import Registry
 from facebench.specs import Spec
 from facebench.workflows.options import datasets
@@ -50,7 +51,8 @@ def faces_in(paths: Sequence[Path], name_from: str | None) -> Faces:
                 f"or --name-from folder ({name.parent})."
             )
     names = list(map(str, files.values()))
-    return Faces(ImageFiles(list(files)), subjects, names=names, title="the pictures")
+    people = checked_labels(subjects, "person", listed(paths, 2), names)
+    return Faces(ImageFiles(list(files)), people, names=names, title="the pictures")
 
 
 def one_dataset(registry: Registry, given: Any) -> Spec:

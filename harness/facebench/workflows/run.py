@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from facebench.engine.run import Execution, run_experiment
-from facebench.registry import Registry
+from facebench.registry import Registry, one_command
 from facebench.results.identification import Identification
 from facebench.workflows.options import alternatives, experiment, recipe
 
@@ -40,22 +40,23 @@ def run(
 
     Raises `InputError` for bad input. A cell that is skipped or fails says so in its status.
     """
-    registry = Registry(alternatives(plugin))
-    planned = experiment(
-        registry,
-        recognizer=recognizer,
-        dataset=dataset,
-        train=train,
-        test=test,
-        size=size,
-        protocol=protocol,
-        preprocess=preprocess,
-        perturb=perturb,
-        seed=seed,
-        repeats=repeats,
-        keep_scores=keep_scores,
-        timed=timed,
-    )
+    with one_command(timeout):
+        registry = Registry(alternatives(plugin))
+        planned = experiment(
+            registry,
+            recognizer=recognizer,
+            dataset=dataset,
+            train=train,
+            test=test,
+            size=size,
+            protocol=protocol,
+            preprocess=preprocess,
+            perturb=perturb,
+            seed=seed,
+            repeats=repeats,
+            keep_scores=keep_scores,
+            timed=timed,
+        )
     execution = Execution(jobs, scheduler, timeout, cache, registry.files, progress)
     results = run_experiment(planned, execution)
     return replace(results, recipe=recipe("run", planned, registry))

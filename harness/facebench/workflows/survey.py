@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from facebench import copies
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Dataset
 from facebench.contracts.parameters import Size
-from facebench.engine.loading import numbered
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, counted
 from facebench.folders import MATRIX_SUFFIXES
 from facebench.images import resize
+from facebench.labels import numbered
 from facebench.registry import Registry
 from facebench.results.entries import grouped
 from facebench.sheets import Tile, sheet
@@ -35,8 +36,8 @@ class Survey:
     groups: Counter[str]
     sizes: Counter[str]
     notes: list[str]
-    duplicates: list[list[str]]  # names of one person's images that have the same pixels
-    problems: list[str]  # each stops a run
+    duplicates: list[list[str]]  # names of images that are copies of each other
+    problems: list[str]  # faults in the data
     tiles: list[list[Tile]]
 
     def contact_sheet(self) -> "Image.Image":
@@ -72,6 +73,8 @@ def survey(dataset: Spec) -> Survey:
         ]
         shown = {at for row in rows for at in row}
         thumbnails = {at: _thumbnail(image) for at, image, _ in reading if at in shown}
+        originals = reading.originals()
+        altered = reading.altered_copies(originals)
         notes, problems = list(faces.notes), list(reading.unreadable.values())
         try:
             notes += faces.check(reading.prints) if faces.check else ()
@@ -81,9 +84,22 @@ def survey(dataset: Spec) -> Survey:
         notes.append(f"A run resizes the images to {Size(*faces.size)}")
     elif len(reading.sizes()) > 1:
         notes.append("The images differ in size, so a run needs --size")
-    problems += filter(None, [reading.mislabelled()])
-    twins = [x for x in grouped(range(len(labels)), reading.originals().item).values() if x[1:]]
-    framed = {at for each in twins for at in each}
+    names, disputed = reading.names, reading.disputed(originals)
+    if disputed.any():
+        filed = [f"{name} ({person})" for name, person in zip(names, faces.subjects, strict=True)]
+        problems.append(
+            f"{dataset.label} has the same picture under two people, and a run leaves both out: "
+            f"{copies.in_words(copies.families(originals, filed, disputed))}. "
+            "Remove the one that is wrong."
+        )
+    sizes = [each.partition(":")[0] for each in reading.prints]
+    told = [
+        name + " (resized)" * (sizes[at] != sizes[originals[at]]) for at, name in enumerate(names)
+    ]
+    duplicates = copies.families(originals, told, ~disputed)
+    duplicates += [[names[first], f"{names[second]} ({how})"] for first, second, how in altered]
+    framed = {at for first, second, _ in altered for at in (first, second)}
+    framed |= set(np.flatnonzero(np.bincount(originals)[originals] > 1).tolist())
 
     def tile(at: int) -> Tile:
         label = f"{people[labels[at]]}\n{reading.names[at].rpartition('/')[2]}"
@@ -95,7 +111,7 @@ def survey(dataset: Spec) -> Survey:
         groups=_tally(() if faces.groups is None else faces.groups),
         sizes=reading.sizes(),
         notes=notes,
-        duplicates=[[reading.names[at] for at in each] for each in twins],
+        duplicates=duplicates,
         problems=problems,
         tiles=[[tile(at) for at in row if at in thumbnails] for row in rows],
     )

@@ -8,8 +8,9 @@ from typing import Any
 
 from facebench.engine.pairs import ListedPairs
 from facebench.engine.run import Execution, run_experiment
+from facebench.engine.spot_checks import similarities
 from facebench.errors import InputError
-from facebench.registry import Registry
+from facebench.registry import Registry, one_command
 from facebench.results.pairing import SCHEMES, paired
 from facebench.results.verification import Verification
 from facebench.results.view import View
@@ -38,8 +39,9 @@ def verify(
     "0..900+50". The other options are those of `facebench.run`.
     """
     view = View().changed(threshold=threshold)
-    registry = Registry(alternatives(plugin))
-    planned = experiment(registry, recognizer=recognizer, dataset=dataset, **options)
+    with one_command(timeout):
+        registry = Registry(alternatives(plugin))
+        planned = experiment(registry, recognizer=recognizer, dataset=dataset, **options)
     execution = Execution(jobs, scheduler, timeout, cache, registry.files, progress)
     repeated = recipe("verify", planned, registry) | {"pairs": pairs}
     if isinstance(pairs, str) and pairs in SCHEMES:
@@ -53,5 +55,15 @@ def verify(
         listed = ListedPairs(path)
         planned = replace(planned, protocols=[Spec("pairs", f"pairs:{path.name}", listed)])
         results = listed.verification(run_experiment(planned, execution))
+        foreign = {spec.label for spec in planned.recognizers if spec.third_party}
+        cells = [
+            replace(cell, reason=similarities(label))
+            if (label := cell.labels["recognizer"]) in foreign
+            and cell.status == "ok"
+            and cell.looks_reversed()
+            else cell
+            for cell in results.cells
+        ]
+        results = replace(results, cells=cells)
         del repeated["protocol"]
     return replace(results, view=view, recipe=repeated)

@@ -32,6 +32,8 @@ class Sklearn(Recognizer):
     settings: str | None = parameter(None, "for set_params, as in C=10,kernel=linear")
     seed: int = parameter(0, "for each random_state that is not set", low=0)
 
+    third_party = True
+
     def __post_init__(self) -> None:
         self._unfitted()
 

@@ -30,7 +30,7 @@ class Onnx(Embedder):
     std: tuple[float, ...] | None = parameter(None, "then divides them", low=1e-6)
     metric: Literal["cosine", "l2"] = parameter("cosine", "between embeddings")
 
-    colour = True
+    colour = third_party = True
 
     def __post_init__(self) -> None:
         depth = (network := self._network()).depth

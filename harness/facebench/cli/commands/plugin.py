@@ -52,6 +52,10 @@ def check(
         ),
     ] = None,
     plugin: options.Plugins = None,
+    timeout: Annotated[
+        float | None,
+        options.option("--timeout", value="SECONDS", help="Fail a plugin that takes longer."),
+    ] = None,
 ) -> None:
     """Check that plugins keep their contract, and say what to change.
 
@@ -66,7 +70,7 @@ def check(
 
     styles = {"ok": "green", "skipped": "yellow", "failed": "bold red"}
     failed = False
-    for verdict in check_plugins(specs or [], plugin or []):
+    for verdict in check_plugins(specs or [], plugin or [], timeout):
         failed |= verdict.status == "failed"
         line = plain(f"{verdict.status:8}", styles[verdict.status])
         show(line.append_text(plain(f"{verdict.kind} {verdict.label}", "default not bold")))

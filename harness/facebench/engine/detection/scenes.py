@@ -9,6 +9,7 @@ from facebench.engine.detection.perturbing import Scene, applied
 from facebench.engine.detection.search import outside
 from facebench.errors import InputError, blame
 from facebench.images import fingerprint, stored_form
+from facebench.labels import checked_labels
 from facebench.metrics.detection import as_boxes
 from facebench.results.detection.comparison import Photos
 from facebench.results.entries import POOLED
@@ -40,7 +41,8 @@ class SceneSet:
                 faces += len(scene.faces)
         if not faces:
             raise InputError(f"{self.label} marks no face, so there is no recall to measure.")
-        groups = tuple(map(str, () if scenes.groups is None else scenes.groups))
+        groups = () if scenes.groups is None else scenes.groups
+        groups = tuple(checked_labels(groups, "part", self.label, self._names))
         if POOLED in groups:
             raise InputError(f"{self.label} has a part named {POOLED!r}, which means every part.")
         title, notes = scenes.title or dataset.name, tuple(scenes.notes)

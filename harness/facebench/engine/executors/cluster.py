@@ -3,83 +3,134 @@
 import os
 import tempfile
 import threading
+import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from facebench.contracts.arrays import Array
-from facebench.engine.executors.worker import Parcel, Setup, Worker
+from facebench.engine.executors.processes import PackedTask, Setup, TaskWorker
 from facebench.engine.executors.workspace import Finished
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
-from facebench.errors import InputError, describe
+from facebench.errors import InputError, describe, listed, tell
 from facebench.extras import require
-from facebench.plugin_files import code_of
+from facebench.plugin_files import PluginFiles, files_in
+
+_FIRST_WORKER_SECONDS = 60
+
+
+def _edition_reader() -> Callable[[], str]:
+    # Nested, so that it is sent whole and also runs where facebench is older or absent.
+    def edition() -> str:
+        import hashlib
+        import importlib.util
+        import pathlib
+
+        state = hashlib.sha256()
+        for package in ("facebench", "facebench_plugins"):
+            if not ((spec := importlib.util.find_spec(package)) and spec.origin):
+                return ""
+            for file in sorted(
+                pathlib.Path(spec.origin).parent.rglob("*.py"), key=lambda x: x.parts
+            ):
+                state.update(file.read_text("utf-8").encode())
+        return state.hexdigest()
+
+    return edition
+
+
+def _another_facebench(workers: Iterable[str]) -> InputError:
+    return InputError(
+        f"The Dask worker {listed(workers)} has another facebench than this one, or none, so its "
+        "figures could differ. Install the same facebench on every machine."
+    )
 
 
 @dataclass(frozen=True)
-class Shipment:
-    """A run's setup, with the content of its plugin files and their helpers."""
+class RemoteSetup:
+    """A run's setup, with the content of its plugin files and the code beside them."""
 
     run: str
+    edition: str
     setup: Setup
-    folders: dict[str, tuple[str, dict[str, bytes]]]  # for each file: its name, and its folder
+    folders: dict[Path, dict[str, bytes]]
 
     @classmethod
-    def of(cls, setup: Setup) -> "Shipment":
-        folders = {}
-        for origin in setup.files:
-            file = Path(origin)
-            helpers = (path for path in code_of(file) if path.is_relative_to(file.parent))
-            content = {p.relative_to(file.parent).as_posix(): p.read_bytes() for p in helpers}
-            folders[origin] = file.name, content
-        return cls(os.urandom(8).hex(), setup, folders)
+    def of(cls, setup: Setup) -> "RemoteSetup":
+        folders: dict[Path, dict[str, bytes]] = {}
+        for file in setup.files.values():
+            assert PluginFiles.latest
+            home = file.parent
+            packages = (x for marker in home.glob("*/__init__.py") for x in files_in(marker.parent))
+            code = {file, *home.glob("*.py"), *packages, *PluginFiles.latest.helpers[file]}
+            folder = folders.setdefault(home, {})
+            folder |= {path.relative_to(home).as_posix(): path.read_bytes() for path in code}
+        return cls(os.urandom(8).hex(), _edition_reader()(), setup, folders)
 
     def unpacked(self, root: Path) -> Setup:
-        homes: dict[str, Path] = {}
-        files = {}
-        for origin, (name, content) in self.folders.items():
-            home = homes.setdefault(origin.removesuffix(name), root / str(len(homes)))
-            for relative, data in content.items():
-                (home / relative).parent.mkdir(parents=True, exist_ok=True)
-                (home / relative).write_bytes(data)
-            files[str(home / name)] = self.setup.files[origin]
+        homes = {folder: root / str(at) for at, folder in enumerate(self.folders)}
+        for folder, content in self.folders.items():
+            for name, data in content.items():
+                (homes[folder] / name).parent.mkdir(parents=True, exist_ok=True)
+                (homes[folder] / name).write_bytes(data)
+        files = {origin: homes[x.parent] / x.name for origin, x in self.setup.files.items()}
         return replace(self.setup, files=files)
 
 
 class Cluster:
     def __init__(self, setup: Setup, address: str) -> None:
-        self._dask = require("distributed", "dask", "--scheduler")
-        self._shipment = Shipment.of(setup)
+        dask = require("distributed", "dask", "--scheduler")
+        self._remote, self._address = RemoteSetup.of(setup), address
         try:
-            self._client = self._dask.Client(address, timeout=10, set_as_default=False)
+            self._client = dask.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
         try:
-            self._client.wait_for_workers(1, timeout=60)
+            self._client.wait_for_workers(1, timeout=setup.timeout or _FIRST_WORKER_SECONDS)
         except TimeoutError as error:
             self._client.close()
             raise InputError(f"The Dask scheduler at {address} has no workers.") from error
-        self.workers = sum(self._client.nthreads().values())
+        editions = self._client.run(_edition_reader())
+        if others := [name for name, found in editions.items() if found != self._remote.edition]:
+            self._client.close()
+            raise _another_facebench(others)
+        self.workers = max(sum(self._client.nthreads().values()), 1)
 
     def run(self, tasks: Iterable[Task], pixels: Mapping[str, Array]) -> Finished:
-        shipment = self._sent(self._shipment)
+        executor, remote = self._client.get_executor(pure=False), self._sent(self._remote)
         datasets: dict[str, Any] = {}
-        futures = {}
-        for task in tasks:
+        waiting = {}
+        for task in map(PackedTask.of, tasks):
             if task.pixels not in datasets:
                 datasets[task.pixels] = self._sent(pixels[task.pixels])
-            arguments = Parcel.of(task), datasets[task.pixels], shipment
-            futures[self._client.submit(_work, *arguments, pure=False)] = task
-        for future in self._dask.as_completed(futures, loop=self._client.loop):
-            try:
-                yield from future.result()
-            except Exception as error:
-                for item in futures[future].items:
-                    reason = f"{item.recognizer.label} failed on the cluster: {describe(error)}"
-                    yield item.cell, Outcome(status="failed", reason=reason)
+            waiting[executor.submit(_work, task, datasets[task.pixels], remote)] = task
+        timeout, deserted_at = self._remote.setup.timeout, None
+        while waiting:
+            for future in (done := wait(waiting, 0.5, FIRST_COMPLETED).done):
+                task = waiting.pop(future)
+                try:
+                    yield from future.result()
+                except InputError:
+                    raise
+                except Exception as error:
+                    yield from task.failed(f"failed on the cluster: {describe(error)}")
+            if done or self._has_workers():
+                deserted_at = None
+            elif deserted_at is None:
+                deserted_at = time.monotonic()
+                until = f"for {timeout:g} s" if timeout else "until one joins; Ctrl-C stops it"
+                tell(f"Every worker has left {self._address}. The run waits {until}.")
+            elif timeout and time.monotonic() - deserted_at > timeout:
+                for task in waiting.values():
+                    yield from task.failed(f"failed on the cluster: no worker for {timeout:g} s")
+                return
+
+    def _has_workers(self) -> bool:
+        return self._client.status == "running" and bool(self._client.nthreads())
 
     def _sent(self, value: object) -> Any:
         # Not scattered: the scheduler keeps this copy, and so it outlives any worker.
@@ -89,30 +140,33 @@ class Cluster:
 
     def close(self) -> None:
         try:
-            self._client.run(_dismiss, self._shipment.run, on_error="ignore")
+            if self._has_workers():
+                self._client.run(_dismiss, self._remote.run, on_error="ignore")
         finally:
             self._client.close()
 
 
 # On a Dask worker: the process and the folder of each run and thread.
-_hired: dict[tuple[str, int], tuple[Worker, tempfile.TemporaryDirectory[str]]] = {}
+_workers: dict[tuple[str, int], tuple[TaskWorker, tempfile.TemporaryDirectory[str]]] = {}
 
 
 def _itself(value: object) -> object:
     return value
 
 
-def _work(parcel: Parcel, pixels: Array, shipment: Shipment) -> list[tuple[int, Outcome]]:
-    key = shipment.run, threading.get_ident()
-    if key not in _hired:
+def _work(task: PackedTask, pixels: Array, remote: RemoteSetup) -> list[tuple[int, Outcome]]:
+    key = remote.run, threading.get_ident()
+    if key not in _workers:
+        if _edition_reader()() != remote.edition:  # It may have joined during the run.
+            raise _another_facebench(["that joined last"])
         folder = tempfile.TemporaryDirectory(prefix="facebench-")
         # Dask already runs a thread for each core, so each process gets one.
-        _hired[key] = Worker(shipment.unpacked(Path(folder.name)), os.cpu_count() or 1), folder
-    return list(_hired[key][0].work(parcel, pixels))
+        _workers[key] = TaskWorker(remote.unpacked(Path(folder.name)), os.cpu_count() or 1), folder
+    return _workers[key][0].work(task, pixels)
 
 
 def _dismiss(run: str) -> None:
-    for key in [key for key in _hired if key[0] == run]:
-        worker, folder = _hired.pop(key)
+    for key in [key for key in _workers if key[0] == run]:
+        worker, folder = _workers.pop(key)
         worker.close()
         folder.cleanup()

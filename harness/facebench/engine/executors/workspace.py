@@ -7,11 +7,10 @@ from dataclasses import replace
 from facebench.contracts.arrays import Array
 from facebench.engine.evaluate import evaluate
 from facebench.engine.feed import Feed
-from facebench.engine.fingerprint import Fingerprints, origins
+from facebench.engine.fingerprint import Fingerprints
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
 from facebench.specs import chain_label
-from facebench.tracing import watching
 
 Finished = Iterator[tuple[int, Outcome]]  # a cell's place in the plan, and a part of its outcome
 
@@ -50,13 +49,7 @@ class Workspace:
         specs = {item.cell: item.specs for item in task.items}
         for each in specs.values():
             self._fingerprints.of(each)  # Read the files before the work, which may be long.
-        involved = origins(spec for each in specs.values() for spec in each)
-        while True:
-            with watching(involved):
-                finished = next(outcomes, None)
-            if finished is None:
-                return
-            cell, outcome = finished
+        for cell, outcome in outcomes:
             yield cell, replace(outcome, code=self._fingerprints.of(specs[cell]))
 
     def close(self) -> None:

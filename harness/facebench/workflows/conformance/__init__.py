@@ -1,14 +1,18 @@
 """`facebench plugin check`: does a plugin keep its contract?"""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import facebench
 from facebench.contracts.parameters import parameters_of
 from facebench.errors import InputError, PluginError, Skip, blame, unknown
-from facebench.registry import BUILT_IN, KINDS, Entry, Registry
+from facebench.plugin_files import PluginFiles
+from facebench.registry import BUILT_IN, KINDS, Entry, Registry, one_command
 from facebench.results.base import Status
 from facebench.specs import Spec, resolve
 from facebench.workflows.conformance import others, recognizers, steps
@@ -32,6 +36,9 @@ class Verdict:
     advice: str = ""
 
 
+Judge = Callable[[str, Spec], Verdict]
+
+
 def assert_conforms(given: Any, plugin: Sequence[str | Path] = ()) -> None:
     """For an author's tests: check a spec, a class or an object. `plugin` names plugin files.
 
@@ -42,15 +49,30 @@ def assert_conforms(given: Any, plugin: Sequence[str | Path] = ()) -> None:
             raise AssertionError(f"{verdict.kind} {verdict.label}: {verdict.advice}")
 
 
-def check_plugins(given: Sequence[Any], files: Sequence[str | Path] = ()) -> Iterator[Verdict]:
-    """Check specs, objects and `.py` files. With none, all that `files` or else anyone offers."""
+def check_plugins(
+    given: Sequence[Any], files: Sequence[str | Path] = (), timeout: float | None = None
+) -> Iterator[Verdict]:
+    """Check specs, objects and `.py` files. With none, all that `files` or else anyone offers.
+
+    With a `timeout`, each import and each check runs in a worker process, for at most so long.
+    """
+    with one_command(timeout), ExitStack() as stack:
+        judge: Judge = _verdict
+        if timeout:
+            from facebench.isolation import Worker
+
+            judge = partial(_verdict_apart, stack.enter_context(closing(Worker(timeout))))
+        yield from _verdicts(given, files, judge)
+
+
+def _verdicts(given: Sequence[Any], files: Sequence[str | Path], judge: Judge) -> Iterator[Verdict]:
     paths = [x for x in given if isinstance(x, str | Path) and _is_file(str(x))]
     named = [item for item in given if not any(item is path for path in paths)]
     registry = Registry([*files, *paths])
     for item in named:
         for kind in _kinds_of(item, registry):
             for spec in resolve(registry, kind, [item]):
-                yield _verdict(kind, spec)
+                yield judge(kind, spec)
     if named and not paths:
         return
     sources = {str(file) for file in registry.files}
@@ -62,7 +84,7 @@ def check_plugins(given: Sequence[Any], files: Sequence[str | Path] = ()) -> Ite
         advice = "It offers nothing. Add a @facebench.hookimpl function that returns {name: class}."
         yield Verdict("source", source, "failed", advice)
     for entry in entries:
-        yield _verdict_on_defaults(registry, entry)
+        yield _verdict_on_defaults(registry, entry, judge)
 
 
 def _is_file(text: str) -> bool:
@@ -82,7 +104,7 @@ def _kinds_of(item: Any, registry: Registry) -> list[str]:
     raise InputError(f"{plugin.__name__} must subclass facebench.Recognizer or one of its kin.")
 
 
-def _verdict_on_defaults(registry: Registry, entry: Entry) -> Verdict:
+def _verdict_on_defaults(registry: Registry, entry: Entry, judge: Judge) -> Verdict:
     try:
         for key, parameter in parameters_of(entry.load()).items():
             if parameter.required:
@@ -91,7 +113,24 @@ def _verdict_on_defaults(registry: Registry, entry: Entry) -> Verdict:
         (spec,) = resolve(registry, entry.kind, [entry.name])
     except InputError as error:
         return Verdict(entry.kind, entry.name, "failed", str(error))
-    return _verdict(entry.kind, spec)
+    return judge(entry.kind, spec)
+
+
+def _verdict_apart(worker: Any, kind: str, spec: Spec) -> Verdict:
+    import cloudpickle
+
+    from facebench.isolation import Crashed
+
+    files = list(PluginFiles.latest.files.values()) if PluginFiles.latest else []
+    try:
+        return worker.call(_unpacked_verdict, files, kind, cloudpickle.dumps(spec))
+    except Crashed as crash:
+        return Verdict(kind, spec.label, "failed", f"{crash.culprit or spec.label}: {crash}")
+
+
+def _unpacked_verdict(files: list[Path], kind: str, spec: bytes) -> Verdict:
+    PluginFiles(files)
+    return _verdict(kind, pickle.loads(spec))
 
 
 def _verdict(kind: str, spec: Spec) -> Verdict:

@@ -8,14 +8,13 @@ import numpy as np
 
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.datasets import Faces
+from facebench.engine.spot_checks import DEPENDS_ON_BATCH, agree
 from facebench.errors import PluginError
 from facebench.images import to_unit
 from facebench.registry import Registry
 from facebench.specs import resolve_one
 
 PEOPLE = 5
-# The share of a result's range by which float32 rounding may move it.
-ROUNDING = 1e-3
 
 
 def require(condition: Any, advice: str) -> None:
@@ -49,12 +48,6 @@ def untouched(call: Callable[..., Any], *arrays: Array) -> Any:
     return result
 
 
-def agree(one: Array, other: Array) -> bool:
-    """Equal beyond rounding."""
-    slack = ROUNDING * np.ptp(one) + 1e-6 * np.abs(one).max()
-    return one.shape == other.shape and bool(np.abs(one - other).max() <= slack)
-
-
 def check_batches(compute: Callable[[Array], Array], count: int, randomness: str) -> Array:
     """`compute` takes the indices of a batch. Each row must depend on its own image alone."""
     everything = np.arange(count)
@@ -73,7 +66,6 @@ def check_batches(compute: Callable[[Array], Array], count: int, randomness: str
     require(
         all(piece.shape[1:] == whole.shape[1:] for piece in pieces)
         and agree(whole, np.concatenate(pieces)),
-        "An image's result depends on the rest of its batch. Take means, maxima and the like "
-        "over each image, as in axis=(1, 2), or learn them in fit().",
+        DEPENDS_ON_BATCH,
     )
     return whole

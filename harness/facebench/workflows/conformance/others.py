@@ -6,10 +6,11 @@ from facebench.contracts.datasets import Faces
 from facebench.contracts.detectors import Scenes
 from facebench.engine.loading import load
 from facebench.engine.splits import make_split, trainings
+from facebench.engine.spot_checks import agree
 from facebench.errors import InputError, PluginError, blame
 from facebench.results.exporting import render
 from facebench.specs import Spec
-from facebench.workflows.conformance.common import agree, faces_in, require, sample, untouched
+from facebench.workflows.conformance.common import faces_in, require, sample, untouched
 from facebench.workflows.options import Arrays
 from facebench.workflows.run import run
 

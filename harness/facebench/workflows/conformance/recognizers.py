@@ -8,12 +8,12 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.recognizers import Gallery
 from facebench.engine.fitting import match
+from facebench.engine.spot_checks import agree
 from facebench.errors import PluginError, blame
 from facebench.linalg import flatten
 from facebench.specs import Spec
 from facebench.workflows.conformance.common import (
     PEOPLE,
-    agree,
     check_batches,
     faces_in,
     require,
