@@ -19,8 +19,8 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 from timing import FACEBENCH, race
 
-from facebench.files import data_folder
 from facebench.images import pictures_under, read_image, to_grey, to_unit
+from facebench.io.files import data_folder
 from facebench.workflows.find import fit_finder
 from facebench_plugins.detectors.facespace import scores
 

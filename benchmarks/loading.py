@@ -14,8 +14,8 @@ from scipy.io import savemat
 from tabulate import tabulate
 
 from facebench.engine.loading import load
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 
 COUNTS = (300, 3000)
 

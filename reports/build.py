@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from facebench.cli.main import invoke
-from facebench.files import data_folder
+from facebench.io.files import data_folder
 
 HERE = Path(__file__).parent
 AS_TAUGHT = "facespace:size=25x25,components=10,weighting=variance,contrast=0,skin=0"

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facebench.registry import KINDS
+from facebench.registry.discovery import KINDS
 from support import ROOT
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from facebench import Dataset, Faces, InputError, parameter
 from facebench.errors import listed
-from facebench.folders import open_source
 from facebench.images import ImageFiles
+from facebench.io.sources import open_source
 from facebench_datasets.genuine import one_file_each
 from facebench_datasets.locate import locate
 from facebench_datasets.notes import passed_over

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from facebench import Dataset, Faces, InputError, parameter
 from facebench.contracts.datasets import Origin
-from facebench.files import natural_key
-from facebench.folders import MATRIX_SUFFIXES, open_source
 from facebench.images import ImageFiles, fingerprint, stored_form
+from facebench.io.files import natural_key
+from facebench.io.sources import MATRIX_SUFFIXES, open_source
 from facebench_datasets.genuine import Copy, one_file_each, real_fingerprints
 from facebench_datasets.locate import locate
 from facebench_datasets.notes import passed_over

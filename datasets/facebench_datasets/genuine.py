@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facebench import Array, InputError
 from facebench.errors import counted, listed
-from facebench.folders import Source
+from facebench.io.sources import Source
 
 
 def real_fingerprints(dataset: str) -> dict[str, str]:

@@ -3,8 +3,14 @@
 from pathlib import Path
 
 from facebench import InputError
-from facebench.files import data_folder, natural_key
-from facebench.folders import ARCHIVE_SUFFIXES, MATRIX_SUFFIXES, Folder, is_clutter, refuse_stand_in
+from facebench.io.files import data_folder, natural_key
+from facebench.io.sources import (
+    ARCHIVE_SUFFIXES,
+    MATRIX_SUFFIXES,
+    Folder,
+    is_clutter,
+    refuse_stand_in,
+)
 
 
 def locate(name: str, path: Path | None, published: bool = True) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from facebench.errors import counted, listed
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 
 
 def passed_over(names: Collection[str], noun: str, reason: str) -> list[str]:

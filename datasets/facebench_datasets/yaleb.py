@@ -5,8 +5,8 @@ from pathlib import Path
 from facebench import Dataset, Faces, InputError, parameter
 from facebench.contracts.datasets import Origin
 from facebench.errors import listed
-from facebench.folders import PICTURE_SUFFIXES, Source, open_source
 from facebench.images import ImageFiles
+from facebench.io.sources import PICTURE_SUFFIXES, Source, open_source
 from facebench_datasets.genuine import Copy, one_file_each, real_fingerprints
 from facebench_datasets.lights import SUBSETS
 from facebench_datasets.locate import locate

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from facebench.contracts.steps import Preprocessor as Preprocessor
     from facebench.errors import InputError as InputError
     from facebench.errors import Skip as Skip
-    from facebench.hookspecs import hookimpl as hookimpl
+    from facebench.registry.hooks import hookimpl as hookimpl
     from facebench.results.base import Results as Results
     from facebench.workflows.align import align as align
     from facebench.workflows.basis import basis as basis
@@ -66,7 +66,7 @@ _EXPORTS = {
     "contracts.recognizers": "Gallery Model Recognizer",
     "contracts.steps": "Perturbation Preprocessor",
     "errors": "InputError Skip",
-    "hookspecs": "hookimpl",
+    "registry.hooks": "hookimpl",
     "results.base": "Results",
     "workflows.align": "align",
     "workflows.basis": "basis",

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from typing import Any
 
 from facebench.escaping import harmless
 
@@ -72,3 +74,14 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 def counted(count: int, one: str, many: str = "") -> str:
     """`counted(2, "person", "people")` is "2 people"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """Import a module that comes with an extra, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. "
+            f'In the facebench folder, run: pip install ".[{extra}]"'
+        ) from error

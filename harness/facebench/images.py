@@ -8,9 +8,9 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from facebench.decoding import decode
 from facebench.errors import InputError
-from facebench.folders import Folder, read_file
+from facebench.io.decoding import decode
+from facebench.io.sources import Folder, read_file
 
 Array = NDArray[Any]
 

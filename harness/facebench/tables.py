@@ -27,10 +27,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from facebench.decoding import stand_in
 from facebench.errors import InputError, listed
 from facebench.escaping import unguarded
-from facebench.folders import unreadable
+from facebench.io.decoding import stand_in
+from facebench.io.sources import unreadable
 
 Columns = Mapping[str, Sequence[str]]
 

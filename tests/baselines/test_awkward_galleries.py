@@ -5,8 +5,8 @@ import pytest
 
 import facebench
 from facebench.images import to_unit
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from support import toy_faces
 
 SPECS = [

@@ -11,7 +11,7 @@ from facebench.images import to_unit
 from facebench_datasets.dome import Dome
 from facebench_plugins.perturbations.geometry import Shift
 from facebench_plugins.recognizers.lighting import COARSE, FINE, Lighting
-from facebench_plugins.recognizers.patches import edges
+from facebench_plugins.recognizers.lighting.patches import edges
 from support import pooled
 
 

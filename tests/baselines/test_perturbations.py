@@ -8,8 +8,8 @@ from scipy import stats
 
 from facebench import Draws
 from facebench.images import to_unit
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from support import toy_faces
 
 LEVELS = {

@@ -8,8 +8,8 @@ import skimage.exposure
 
 import facebench
 from facebench.images import to_unit
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from support import toy_faces
 
 NAMES = ["histeq", "gamma", "log", "tan-triggs", "gradient", "median", "ellipse"]

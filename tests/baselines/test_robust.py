@@ -10,8 +10,8 @@ from scipy import optimize, special, stats
 import facebench
 from facebench.images import resize
 from facebench_datasets.yaleb import YaleB
-from facebench_plugins.recognizers.mixture import Fits, Mixture
-from facebench_plugins.recognizers.shrinkage import Shrinkage
+from facebench_plugins.recognizers.robust.mixture import Fits, Mixture
+from facebench_plugins.recognizers.robust.shrinkage import Shrinkage
 from support import pooled
 
 

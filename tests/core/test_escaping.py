@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 import facebench
-from facebench.alignment.eyes import EyeFile, read_eyes
-from facebench.alignment.warp import Eyes
 from facebench.escaping import as_csv, unguarded, utf8
+from facebench.samples.alignment.eyes import EyeFile, read_eyes
+from facebench.samples.alignment.warp import Eyes
 from support import toy_faces
 
 RAW = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\uffff]")

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import facebench
-from facebench.registry import Entry, Registry
-from facebench.specs import chain_label, numbers, resolve, resolve_chains
+from facebench.registry.discovery import Registration, Registry
+from facebench.registry.specs import chain_label, resolve, resolve_chains
+from facebench.registry.values import numbers
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Step(facebench.Preprocessor):
 
 class OneStep(Registry):
     def find(self, kind, name):
-        return Entry(kind, name, Step, "test") if name == "step" else super().find(kind, name)
+        return (
+            Registration(kind, name, Step, "test") if name == "step" else super().find(kind, name)
+        )
 
 
 REGISTRY = OneStep()

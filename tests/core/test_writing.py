@@ -13,8 +13,8 @@ from PIL import Image
 
 import facebench
 from facebench.images import read_image
+from facebench.io.writing import atomically
 from facebench.sheets import save_picture
-from facebench.writing import atomically
 from facebench_datasets.dome import Dome
 from support import ROOT
 
@@ -61,7 +61,7 @@ def test_a_crop_is_not_replaced_by_that_of_another_photograph(cli, tmp_path):
 
 def test_a_face_space_is_kept_from_an_output_and_from_a_whole_photograph(cli, tmp_path):
     space = tmp_path / "people.npz"
-    shutil.copy(ROOT / "tests/space/dome-version-1.npz", space)
+    shutil.copy(ROOT / "tests/fixtures/version-1/space.npz", space)
     before = space.read_bytes()
     assert "is a face space" in cli("basis -k 2 -o people.npz").err
     assert "find --crop" in cli("enroll people.npz a/1.png --name new").err

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from facebench.engine.loading import load
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from support import toy_faces
 
 

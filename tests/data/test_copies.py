@@ -6,8 +6,8 @@ from PIL import Image, ImageOps
 from scipy.sparse.csgraph import connected_components
 
 import facebench
-from facebench import copies
 from facebench.images import pictures_under, read_image
+from facebench.samples import copies
 from facebench_datasets.dome import Dome
 from support import pooled
 

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from facebench import InputError
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 from support import toy_faces
 
 

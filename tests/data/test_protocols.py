@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import facebench
 from facebench import Census, InputError, Training
 from facebench.engine.splits import make_split
-from facebench.registry import Registry
-from facebench.specs import resolve_one
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from support import pooled, toy_faces
 
 REGISTRY = Registry()

@@ -11,8 +11,8 @@ from facebench.scanning import overlaps
 from facebench.workflows.find import fit_finder
 from facebench_plugins.detectors.hog import Hog
 from facebench_plugins.detectors.hog.clutter import clutter
-from facebench_plugins.detectors.hog.company import with_company
-from facebench_plugins.detectors.hog.crops import Crops
+from facebench_plugins.detectors.hog.context import with_context
+from facebench_plugins.detectors.hog.crops import TrainingFaces
 from facebench_plugins.detectors.hog.features import channels, describe
 from facebench_plugins.detectors.hog.scan import correlate
 from facebench_plugins.detectors.hog.templates import Background
@@ -77,7 +77,7 @@ def test_sampling_is_scipys_bilinear_interpolation():
 
 
 def test_alignment_recovers_a_tilt(crops, coarse_background):
-    upright = Crops.choose(list(to_unit(crops)), np.random.default_rng(0))
+    upright = TrainingFaces.choose(list(to_unit(crops)), np.random.default_rng(0))
     upright.pixels[0] = rotate(upright.pixels[0], -9, mode="edge")
     turns = np.degrees(upright.aligned(coarse_background).poses[:, 3])
     assert turns[0] == pytest.approx(9, abs=3)
@@ -85,13 +85,13 @@ def test_alignment_recovers_a_tilt(crops, coarse_background):
 
 
 def test_only_a_sure_face_vouches_and_never_for_itself(crops, coarse_background):
-    faces = Crops.choose(list(to_unit(crops)), np.random.default_rng(0))
+    faces = TrainingFaces.choose(list(to_unit(crops)), np.random.default_rng(0))
     patches = np.dstack([faces.at(np.arange(2), *COARSE.grid()), noise(29, 26)])
     features = describe(patches)
     found = np.array([[0, 0, 30, 30, 5.9], [50, 0, 30, 30, 3], [100, 0, 30, 30, 3]])
-    assert (with_company(found, features, coarse_background) == found).all()
+    assert (with_context(found, features, coarse_background) == found).all()
     found[0, 4] = 7
-    sure, alike, unlike = with_company(found, features, coarse_background)[:, 4]
+    sure, alike, unlike = with_context(found, features, coarse_background)[:, 4]
     assert sure == 7
     assert unlike < 3 < alike <= 4.75
 

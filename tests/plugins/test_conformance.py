@@ -1,7 +1,7 @@
 import pytest
 
 import facebench
-from facebench.registry import KINDS, Registry
+from facebench.registry.discovery import KINDS, Registry
 from facebench.workflows.conformance import check_plugins
 
 BUILT_IN = sorted({e.name for k in KINDS for e in Registry().entries(k) if e.source == "built-in"})

@@ -9,9 +9,9 @@ from PIL import Image
 import facebench
 from facebench.workflows.export import load
 from results.tools import ODD_NAMES, odd_run
-from support import toy_faces
+from support import ROOT, toy_faces
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = ROOT / "tests/fixtures/version-1"
 FORMATS = ("csv", "json", "md", "tex", "table.html")
 PHOTOS = "-d folder:path=photos --train 2 -r euclidean -r eigen:components=2"
 

@@ -10,8 +10,8 @@ from scipy import ndimage
 from skimage import transform
 
 import facebench
-from facebench.alignment.warp import Eyes, Frame
 from facebench.images import read_image
+from facebench.samples.alignment.warp import Eyes, Frame
 from facebench.workflows.align import align
 from facebench_datasets.dome import Dome
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 import facebench
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
 from facebench.workflows.enroll import enroll
 from facebench.workflows.identify import identify
 from facebench_datasets.deck import Deck

@@ -13,9 +13,10 @@ import facebench
 from facebench.spaces import storage
 from facebench.workflows.enroll import enroll
 from facebench.workflows.identify import identify
+from support import ROOT
 
 # Written by version 0.1.0 from dome, at 14x16: people 1 to 4, subset 1. Never make it again.
-VERSION_1 = Path(__file__).with_name("dome-version-1.npz")
+VERSION_1 = ROOT / "tests/fixtures/version-1/space.npz"
 
 PLUGIN = """
 import importlib

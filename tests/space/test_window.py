@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facebench.alignment.eyes import EyeFile, read_eyes
-from facebench.alignment.warp import Eyes
 from facebench.errors import InputError
+from facebench.samples.alignment.eyes import EyeFile, read_eyes
+from facebench.samples.alignment.warp import Eyes
 from support import spawn
 
 ZOOM = 4  # Four fifths of a 1000x750 screen, for a 200x150 picture.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facebench import Dataset, Faces, InputError, limits, parameter
-from facebench.folders import MATRIX_SUFFIXES, Source, open_source
 from facebench.images import ImageFiles
+from facebench.io.sources import MATRIX_SUFFIXES, Source, open_source
 from facebench.tables import Choice
 from facebench_datasets.folder.naming import Pattern, Shot, by_subfolder
 from facebench_datasets.notes import passed_over

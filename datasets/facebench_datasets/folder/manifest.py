@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from facebench import InputError, limits
-from facebench.files import natural_key
-from facebench.folders import PICTURE_SUFFIXES, Source, read_file, suffix, why_absent
+from facebench.io.files import natural_key
+from facebench.io.sources import PICTURE_SUFFIXES, Source, read_file, suffix, why_absent
 from facebench.tables import Choice, Table
 from facebench_datasets.folder.naming import Shot
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from facebench import InputError
 from facebench.errors import listed, unknown
-from facebench.folders import Source
+from facebench.io.sources import Source
 
 _FIELDS = ("subject", "group", "shot")
 _KINDS = {"": "[^/]+{}", "d": r"(?<!\d)\d+(?!\d)", "w": r"[^\W_]+{}"}

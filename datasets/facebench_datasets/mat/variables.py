@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from facebench import Array, InputError, limits
-from facebench.extras import require
-from facebench.folders import refuse_stand_in
+from facebench.errors import require
+from facebench.io.sources import refuse_stand_in
 
 OBJECT = np.empty(0, "V1")
 

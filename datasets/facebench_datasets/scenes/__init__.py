@@ -9,10 +9,10 @@ import numpy as np
 
 from facebench import Array, Dataset, InputError, parameter
 from facebench.contracts.detectors import Scenes
-from facebench.decoding import Geometry, as_stored, geometry
 from facebench.errors import counted, listed, unknown
-from facebench.folders import read_file, refuse_stand_in
 from facebench.images import ImageFiles, read_image
+from facebench.io.decoding import Geometry, as_stored, geometry
+from facebench.io.sources import read_file, refuse_stand_in
 from facebench_datasets.scenes.marks import Photo, is_imglab, read_marks
 
 # In a folder, the first of these kinds that is there holds the marks.

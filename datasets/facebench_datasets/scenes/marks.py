@@ -12,7 +12,7 @@ import numpy as np
 
 from facebench import InputError
 from facebench.errors import listed
-from facebench.folders import refuse_stand_in
+from facebench.io.sources import refuse_stand_in
 from facebench.tables import Choice, Row, Table, read_rows, resolve_path
 from facebench_datasets.locate import files_under
 

@@ -53,7 +53,7 @@ def delivering(function: Command, like: Command | None = None) -> Command:
             for name, value in values.items()
             if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
         }
-        from facebench.registry import one_command
+        from facebench.registry.discovery import one_command
 
         with one_command(typed.get("timeout")):
             if "config" in typed:
@@ -77,7 +77,7 @@ def name_of(command: Command) -> str:
 def execute(command: Command, given: dict[str, Any], config: Path | None = None) -> None:
     """Run a command of `delivering`, with the options that were typed or configured."""
     from facebench.cli.output import Output
-    from facebench.registry import Registry
+    from facebench.registry.discovery import Registry
 
     own = {name: value for name, value in given.items() if name not in _SHARED}
     output = Output(

@@ -8,12 +8,12 @@ from typing import Any
 import typer
 
 from facebench.cli.console import emit, say, show
-from facebench.registry import Registry
+from facebench.io.writing import Writer, named_in
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
 from facebench.results.base import Results
 from facebench.results.exporting import exporter_for, notice, render, shows_faces
 from facebench.results.view import View
-from facebench.specs import resolve_one
-from facebench.writing import Writer, named_in
 
 # A file to write, perhaps with options of the view that hold for it alone.
 File = Path | tuple[Path, Mapping[str, Any]]

@@ -10,9 +10,9 @@ import xxhash
 
 from facebench.engine.outcomes import Outcome
 from facebench.errors import InputError
-from facebench.files import cache_folder
+from facebench.io.files import cache_folder
+from facebench.io.writing import atomically
 from facebench.metrics.trials import TRIAL
-from facebench.writing import atomically
 
 DEFAULT_MEGABYTES = 1000
 # Small entries count as this much, which bounds their number too.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.engine.fitting import STOPS, Enrolled, enroll_all
 from facebench.engine.inputs import Coordinates, Embeddings, Pixels, Request
 from facebench.engine.outcomes import Outcome, merged, stopped
@@ -20,12 +20,12 @@ from facebench.results.identification import Round
 _BATCH_DISTANCES = 1 << 20
 
 
-def evaluate(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
+def evaluate(task: Task, pipeline: Pipeline) -> Iterator[tuple[int, Outcome]]:
     """Yield each cell's place in the plan and its outcome, as soon as the cell is finished."""
     started = time.perf_counter()
     waiting = {item.cell: item for item in task.items}
     try:
-        for cell, outcome in _outcomes(task, feed):
+        for cell, outcome in _outcomes(task, pipeline):
             del waiting[cell]
             yield (
                 cell,
@@ -38,13 +38,13 @@ def evaluate(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
             yield from ((cell, stopped(error)) for cell in waiting)
         else:
             for items in by_perturb.values():
-                yield from evaluate(replace(task, items=tuple(items)), feed)
+                yield from evaluate(replace(task, items=tuple(items)), pipeline)
 
 
-def _outcomes(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
+def _outcomes(task: Task, pipeline: Pipeline) -> Iterator[tuple[int, Outcome]]:
     for perturb in dict.fromkeys(item.perturb for item in task.items):
-        feed.check_steps(perturb)
-    inputs = _inputs(task, feed)
+        pipeline.check_steps(perturb)
+    inputs = _inputs(task, pipeline)
     rounds = _share_of_rounds(task)
     parts: dict[Item, list[Outcome]] = {item: [] for item in task.items}
     for each in rounds:
@@ -58,17 +58,17 @@ def _outcomes(task: Task, feed: Feed) -> Iterator[tuple[int, Outcome]]:
             return
 
 
-def _inputs(task: Task, feed: Feed) -> Pixels:
-    pixels = Pixels(feed)
+def _inputs(task: Task, pipeline: Pipeline) -> Pixels:
+    pixels = Pixels(pipeline)
     used = np.zeros(len(task.split.census), bool)
     for each in task.split.rounds:
         used[each.fold.train] = used[each.fold.enrolled] = True
     known, recognizer = np.flatnonzero(used), task.items[0].recognizer
     if recognizer.plugin.gram_only:
-        return Coordinates(feed, known) if pixels.worth_a_span(known) else pixels
+        return Coordinates(pipeline, known) if pixels.worth_a_span(known) else pixels
     alone = all(item.recognizer is recognizer for item in task.items)
     if len(task.split.rounds) > 1 and alone and Embeddings.suit(recognizer.plugin):
-        return Embeddings(feed, known, recognizer)
+        return Embeddings(pipeline, known, recognizer)
     return pixels
 
 

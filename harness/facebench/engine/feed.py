@@ -11,7 +11,7 @@ from facebench.engine.spot_checks import check_batch
 from facebench.errors import blame
 from facebench.images import to_unit
 from facebench.linalg import blocks, compact
-from facebench.specs import Chain, Spec
+from facebench.registry.specs import Chain, Spec
 
 # Steps get batches that fit the processor's cache, which makes them several times faster.
 _STEP_VALUES = 1 << 17
@@ -19,7 +19,7 @@ _KEPT_IMAGE_BYTES = 256 << 20
 _KEPT_DRAW_BYTES = 32 << 20
 
 
-class Feed:
+class Pipeline:
     """Gives batches in a compact form: uint8 for 8-bit grey levels, else float32.
 
     Preprocessed images and random draws are kept, up to a limit, for the cells that follow.
@@ -38,7 +38,7 @@ class Feed:
         chain = (*perturb, *self._preprocess)
         for count, step in enumerate(chain, 1):
             if step.third_party and step not in self._checked and len(images) > 2:
-                Feed(self._pixels, chain[len(perturb) : count], self._seed)._check(
+                Pipeline(self._pixels, chain[len(perturb) : count], self._seed)._check(
                     step, images, perturb[:count]
                 )
                 self._checked.add(step)
@@ -119,11 +119,11 @@ def _applied(step: Callable[..., Array], batch: Array, *more: Draws) -> Array:
 class CellPictures:
     """Makes any image of one cell again, on demand."""
 
-    feed: Feed
+    pipeline: Pipeline
     perturb: Chain
 
     def gallery(self, images: Array) -> Array:
-        return to_unit(self.feed.clean(images))
+        return to_unit(self.pipeline.clean(images))
 
     def probes(self, images: Array, repeat: int) -> Array:
-        return to_unit(self.feed.perturbed(images, self.perturb, repeat))
+        return to_unit(self.pipeline.perturbed(images, self.perturb, repeat))

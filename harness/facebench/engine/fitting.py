@@ -16,8 +16,8 @@ from facebench.engine.outcomes import Outcome
 from facebench.engine.spot_checks import check_batch
 from facebench.errors import InputError, PluginError, Skip, blame
 from facebench.metrics.trials import rank_probes
+from facebench.registry.specs import Spec
 from facebench.results.entries import grouped
-from facebench.specs import Spec
 
 # What ends a cell without ending the run.
 STOPS = (Skip, PluginError, InputError)

@@ -10,12 +10,12 @@ from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.embedding import Embedder
 from facebench.contracts.matching import features_of
 from facebench.contracts.recognizers import Model
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.engine.products import RunningProducts
 from facebench.engine.spot_checks import check_batch
 from facebench.errors import blame
 from facebench.images import to_unit
-from facebench.specs import Chain, Spec
+from facebench.registry.specs import Chain, Spec
 
 _BATCH_IMAGES = 512
 _BATCH_VALUES = 1 << 24
@@ -32,14 +32,14 @@ class Request:
 
 
 class Pixels:
-    def __init__(self, feed: Feed) -> None:
-        self._feed = feed
-        self.values_per_image = feed.clean(np.array([0])).size
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self.values_per_image = pipeline.clean(np.array([0])).size
         self.batch_size = max(1, min(_BATCH_IMAGES, _BATCH_VALUES // self.values_per_image))
 
     def known(self, images: Array) -> Array:
         """Training or gallery images."""
-        return read_only(to_unit(self._feed.clean(images)))
+        return read_only(to_unit(self._pipeline.clean(images)))
 
     def probes(self, requests: Iterable[Request]) -> Iterator[Array]:
         """A batch for each request."""
@@ -53,7 +53,7 @@ class Pixels:
         return len(known) <= min(_MOST_IMAGES_IN_SPAN, self.values_per_image // 2)
 
     def _made(self, request: Request) -> Array:
-        return self._feed.perturbed(request.images, request.perturb, request.repeat)
+        return self._pipeline.perturbed(request.images, request.perturb, request.repeat)
 
 
 class Coordinates(Pixels):
@@ -63,9 +63,9 @@ class Coordinates(Pixels):
     fold learns anything from it, although its basis comes from the known images of all folds.
     """
 
-    def __init__(self, feed: Feed, known: Array) -> None:
-        super().__init__(feed)
-        rows = self._rows_of(feed.clean(known))
+    def __init__(self, pipeline: Pipeline, known: Array) -> None:
+        super().__init__(pipeline)
+        rows = self._rows_of(pipeline.clean(known))
         self._products = RunningProducts(rows)
         gram = linalg.inner_products(rows, rows)
         values, vectors = linalg.leading_eigenpairs(gram, np.trace(gram))
@@ -110,8 +110,8 @@ class Coordinates(Pixels):
 class Embeddings(Pixels):
     """The features of an embedder that learns nothing, computed once for all folds."""
 
-    def __init__(self, feed: Feed, known: Array, embedder: Spec) -> None:
-        super().__init__(feed)
+    def __init__(self, pipeline: Pipeline, known: Array, embedder: Spec) -> None:
+        super().__init__(pipeline)
         self._embedder, self._images = embedder, known
         batches = (
             Pixels.known(self, known[part]) for part in linalg.blocks(len(known), self.batch_size)

@@ -8,15 +8,16 @@ from itertools import compress
 import numpy as np
 import xxhash
 
-from facebench import copies, limits
+from facebench import limits
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.parameters import Size
 from facebench.contracts.protocols import Census
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, counted, listed
 from facebench.images import resize, to_colour, to_unit
-from facebench.labels import numbered
-from facebench.specs import Spec
+from facebench.registry.specs import Spec
+from facebench.samples import copies
+from facebench.samples.labels import numbered
 
 
 @dataclass(frozen=True, eq=False)

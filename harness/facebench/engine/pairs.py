@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facebench import copies
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold, Protocol, Training
 from facebench.errors import InputError, counted
-from facebench.labels import loosely
 from facebench.results.identification import Identification, IdentificationCell, Split
 from facebench.results.pairing import verified, with_counts
 from facebench.results.verification import Claims, Verification
+from facebench.samples import copies
+from facebench.samples.labels import loosely
 from facebench.tables import read_rows
 
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.

@@ -11,8 +11,8 @@ from facebench.contracts.protocols import Census, Training
 from facebench.engine.loading import Loaded, load
 from facebench.engine.splits import make_split, trainings
 from facebench.errors import InputError, PluginError
+from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.results.identification import Split
-from facebench.specs import Chain, Spec, chain_label
 
 MOST_CELLS = 100_000
 

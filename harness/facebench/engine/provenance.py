@@ -9,7 +9,7 @@ import PIL
 
 import facebench
 from facebench.engine.plan import Experiment, PlannedCell
-from facebench.specs import Spec
+from facebench.registry.specs import Spec
 
 
 def versions() -> dict[str, str]:

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from facebench import copies, limits
+from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.errors import InputError, listed
 from facebench.images import fingerprint, stored_form, to_grey
-from facebench.labels import checked_labels, numbered
-from facebench.specs import Spec
+from facebench.registry.specs import Spec
+from facebench.samples import copies
+from facebench.samples.labels import checked_labels, numbered
 
 
 class Reading:

@@ -13,15 +13,15 @@ import xxhash
 
 from facebench.engine.cache import Cache
 from facebench.engine.executors.workspace import Executor, Finished, Workspace
-from facebench.engine.feed import CellPictures, Feed
-from facebench.engine.fingerprint import Fingerprints, digest
+from facebench.engine.feed import CellPictures, Pipeline
 from facebench.engine.outcomes import Outcome, merged
 from facebench.engine.plan import Experiment, PlannedCell, plan_cells
 from facebench.engine.provenance import provenance
 from facebench.engine.spot_checks import similarities
 from facebench.engine.tasks import plan_tasks, spread
 from facebench.errors import InputError, counted, tell
-from facebench.plugin_files import PluginFiles
+from facebench.registry.fingerprint import Fingerprints, digest
+from facebench.registry.plugin_files import PluginFiles
 from facebench.results.identification import Identification, IdentificationCell, Split
 
 MOST_JOBS = 256
@@ -71,7 +71,7 @@ def _cell(cell: PlannedCell, outcome: Outcome, seed: int) -> IdentificationCell:
         seconds=outcome.seconds,
         trials=outcome.trials,
         scores=outcome.scores,
-        pictures=CellPictures(Feed(cell.data.pixels, cell.preprocess, seed), cell.perturb),
+        pictures=CellPictures(Pipeline(cell.data.pixels, cell.preprocess, seed), cell.perturb),
     )
     if cell.recognizer.third_party and made.status == "ok" and made.looks_reversed():
         return replace(made, reason=similarities(cell.recognizer.label))

@@ -11,9 +11,10 @@ from facebench.contracts.protocols import Census, Fold, Training
 from facebench.engine.loading import Loaded
 from facebench.engine.screening import FoldScreen
 from facebench.errors import InputError, blame, listed
-from facebench.labels import spelt_as_in
+from facebench.registry.specs import Spec
+from facebench.registry.values import numbers
 from facebench.results.identification import Round, Split
-from facebench.specs import Spec, numbers
+from facebench.samples.labels import spelt_as_in
 
 _FOR_TRAINING = [
     re.compile(words)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from facebench.engine.plan import Experiment, PlannedCell
+from facebench.registry.specs import Chain, Spec
 from facebench.results.entries import grouped
 from facebench.results.identification import Split
-from facebench.specs import Chain, Spec
 
 
 @dataclass(frozen=True, eq=False)

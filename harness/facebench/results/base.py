@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, unknown
+from facebench.io.writing import named_in
 from facebench.results.entries import POOLED, Entry, Metric, group_name, overall
-from facebench.results.layout import Listing, Table
+from facebench.results.layout import Listing, TextTable
 from facebench.results.matrix import pivot
 from facebench.results.view import View
-from facebench.writing import named_in
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -151,7 +151,7 @@ class Results(ABC, Generic[CellType]):
             return overall(entries)
         return [entry for entry in entries if not chosen or entry.labels["group"] in chosen]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         """The matrix, as one table for each set of probes, or the table that the view names."""
         if listing := self._listing():
             tables = list(listing.tables)
@@ -201,7 +201,7 @@ class Results(ABC, Generic[CellType]):
 
     def to_pandas(self, **view: Any) -> Any:
         """The rows of the CSV, as a DataFrame."""
-        from facebench.extras import require
+        from facebench.errors import require
 
         return require("pandas", "pandas", "to_pandas()").DataFrame(self.viewed(**view).records())
 

@@ -10,7 +10,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import unknown
 from facebench.escaping import harmless
-from facebench.writing import PICTURE
+from facebench.io.writing import PICTURE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ from typing import Any
 from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
 from facebench.escaping import with_raw_bytes
-from facebench.files import data_folder
-from facebench.registry import KINDS, Registry, one_command
+from facebench.io.files import data_folder
+from facebench.registry.discovery import KINDS, Registry, one_command
 
 _DATA = "$FACEBENCH_DATA"
 _PATH_KEYS = ("plugin", "save", "runs", "output", "pairs")

@@ -9,7 +9,7 @@ from facebench.contracts.arrays import Array
 from facebench.metrics.identification import confusion
 from facebench.results.entries import POOLED, titles
 from facebench.results.identification import Identification, IdentificationCell
-from facebench.results.layout import Listing, Table, columns, percent, row
+from facebench.results.layout import Listing, TextTable, columns, percent, row
 
 NOBODY = "(failed)"
 _MOST_PEOPLE_IN_A_GRID = 15
@@ -65,7 +65,7 @@ def people(results: Identification) -> Listing:
             rows.append(row([person], probes, named, right, *shares))
         across = columns("probes", "named", "right", "precision", "recall")
         caption = "Precision is right / named and recall is right / probes, both in %."
-        tables.append(Table(heading, ("person",), across, tuple(rows), caption))
+        tables.append(TextTable(heading, ("person",), across, tuple(rows), caption))
     return Listing(records, tables)
 
 
@@ -84,12 +84,12 @@ def confusions(results: Identification) -> Listing:
         if len(names) <= _MOST_PEOPLE_IN_A_GRID:
             rows = [row([a], *(counts.get((a, b), "") for b in answers)) for a in names]
             caption = "How many probes of each person (down) were taken for each person (across)."
-            tables.append(Table(heading, ("person",), columns(*answers), tuple(rows), caption))
+            tables.append(TextTable(heading, ("person",), columns(*answers), tuple(rows), caption))
         else:
             mixed = sorted(
                 (pair for pair in counts if pair[0] != pair[1]), key=lambda x: -counts[x]
             )
             rows = [row(pair, counts[pair]) for pair in mixed]
             stubs = ("person", "taken for")
-            tables.append(Table(heading, stubs, columns("probes"), tuple(rows), "The mix-ups."))
+            tables.append(TextTable(heading, stubs, columns("probes"), tuple(rows), "The mix-ups."))
     return Listing(records, tables)

@@ -10,7 +10,7 @@ from facebench.errors import InputError, counted, unknown
 from facebench.metrics.significance import ALPHA, holm, sign_flip
 from facebench.metrics.uncertainty import Tally, difference_intervals
 from facebench.results.entries import POOLED, Entry, common_heading, group_name, grouped, titles
-from facebench.results.layout import Listing, Table, columns, percent, row
+from facebench.results.layout import Listing, TextTable, columns, percent, row
 from facebench.results.view import View
 
 MOST_PAIRS = 5_000
@@ -85,7 +85,7 @@ def _compared(
 
 def _table(
     rivals: Sequence[Entry], tally: Tally, records: Sequence[dict[str, Any]], view: View
-) -> Table:
+) -> TextTable:
     def p_text(p_value: float) -> str:
         return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
@@ -101,7 +101,7 @@ def _table(
         notes.append(
             f"With {counted(people, 'person', 'people')}, no difference can reach p < 0.05."
         )
-    return Table(
+    return TextTable(
         heading=(
             *common_heading(entry.heading for entry in rivals),
             *([f"Probes of {group_name(group, first.group_noun)}"] if group != POOLED else []),

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from facebench.errors import InputError, blame
-from facebench.registry import Registry
+from facebench.io.writing import Writer
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec, resolve_one
 from facebench.results.base import Results
-from facebench.specs import Spec, resolve_one
-from facebench.writing import Writer
 
 
 def exporter_for(registry: Registry, path: Path) -> Spec:

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from html import escape
 
 from facebench.escaping import harmless
-from facebench.results.layout import Figure, Table
+from facebench.results.layout import Figure, TextTable
 from facebench.results.marks import BEST, TIED
 
 _TAGS = {BEST: "b", TIED: "u"}
 _LEFT, _RIGHT = 'style="text-align:left"', 'style="text-align:right;white-space:nowrap"'
 
 
-def as_html(tables: Sequence[Table]) -> str:
+def as_html(tables: Sequence[TextTable]) -> str:
     # The classes keep a notebook's MathJax from reading $x$ as mathematics.
     body = harmless("".join(map(_table, tables)))
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}</div>\n'
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     head = [f'<th scope="col" {_LEFT}>{escape(stub)}</th>' for stub in table.stubs] + [
         f'<th scope="col" {_RIGHT}>{escape(name)}<br><small>{escape(note)}</small></th>'
         for name, note in table.columns

@@ -9,7 +9,7 @@ import xxhash
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, counted
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 from facebench.metrics.trials import FAILED, rank_probes
 from facebench.results.base import Results
 from facebench.results.identification import Identification, IdentificationCell, Split

@@ -20,16 +20,16 @@ class Column(NamedTuple):
         return f"{self.name} ({self.note})" if self.note else self.name
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     labels: tuple[str, ...]
     figures: tuple[Figure, ...]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     heading: tuple[str, ...]
     stubs: tuple[str, ...]  # the titles of the row labels
     columns: tuple[Column, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[TextRow, ...]
     caption: str = ""  # what the figures are
     key: tuple[tuple[str, str], ...] = ()  # each mark that is used, and what it marks
     notes: tuple[str, ...] = ()
@@ -44,11 +44,11 @@ class Listing(NamedTuple):
     """A table other than the matrix: its records for programs, and its tables for people."""
 
     records: list[dict[str, Any]]
-    tables: Sequence[Table]
+    tables: Sequence[TextTable]
 
 
-def row(labels: Sequence[object], *figures: object) -> Row:
-    return Row(tuple(map(str, labels)), tuple(Figure(str(figure)) for figure in figures))
+def row(labels: Sequence[object], *figures: object) -> TextRow:
+    return TextRow(tuple(map(str, labels)), tuple(Figure(str(figure)) for figure in figures))
 
 
 def columns(*names: str) -> tuple[Column, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from facebench.errors import unknown
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 from facebench.results import captions
 from facebench.results.entries import (
     METHOD_AXES,
@@ -16,14 +16,14 @@ from facebench.results.entries import (
     varying,
     with_intervals,
 )
-from facebench.results.layout import Column, Figure, Row, Table
+from facebench.results.layout import Column, Figure, TextRow, TextTable
 from facebench.results.marks import BEST, TIED, marks, rival_sets, telling_decimals
 from facebench.results.view import View
 
 _MOST_COLUMNS_WITH_INTERVALS = 4
 
 
-def pivot(entries: Sequence[Entry], view: View) -> list[Table]:
+def pivot(entries: Sequence[Entry], view: View) -> list[TextTable]:
     """One table for each set of probes."""
     placed = [axis for axis in (*view.rows, view.columns) if axis]
     for axis in placed:
@@ -42,7 +42,7 @@ def pivot(entries: Sequence[Entry], view: View) -> list[Table]:
     return [_table(part, view) for part in along(entries, apart).values()]
 
 
-def _table(entries: Sequence[Entry], view: View) -> Table:
+def _table(entries: Sequence[Entry], view: View) -> TextTable:
     values = {
         axis: list(dict.fromkeys([entry.labels[axis] for entry in entries]))
         for axis in entries[0].labels
@@ -65,12 +65,14 @@ def _table(entries: Sequence[Entry], view: View) -> Table:
             for entry in by_row[key]
         }
         labels = tuple([names[axis][1][value] for axis, value in zip(down, key, strict=True)])
-        rows.append(Row(labels, tuple([figures.get(value, Figure()) for value in values[across]])))
+        rows.append(
+            TextRow(labels, tuple([figures.get(value, Figure()) for value in values[across]]))
+        )
     by_column = along(entries, [across])
     title, shown = names[across]
     prefix = "" if title == view.display(across) else f"{title}="
     fixed = {axis: labels[0] for axis, labels in values.items() if axis not in names}
-    return Table(
+    return TextTable(
         heading=captions.heading(entries, fixed, view),
         stubs=tuple(names[axis][0] for axis in down),
         columns=tuple(

@@ -12,7 +12,7 @@ from facebench.results.confusion import NOBODY, chosen_trials
 from facebench.results.entries import grouped, pieces
 from facebench.results.exhibits import Exhibit, Picture
 from facebench.results.identification import Identification, IdentificationCell
-from facebench.results.layout import Listing, Table, columns, row
+from facebench.results.layout import Listing, TextTable, columns, row
 from facebench.results.studio import Studio, facets_of
 
 
@@ -98,7 +98,9 @@ def mistakes(results: Identification) -> Listing:
             wider = (*stubs[:2], "shown for", stubs[2])
             note = "Probes missed most often come first, each for the best cell that missed it."
             across = columns("rank", "missed")
-            tables.append(Table(split.heading(), wider, across, tuple(rows), f"{note} {caption}"))
+            tables.append(
+                TextTable(split.heading(), wider, across, tuple(rows), f"{note} {caption}")
+            )
             continue
         for cell, name, trials in chosen:
             rows = [
@@ -106,7 +108,7 @@ def mistakes(results: Identification) -> Listing:
             ]
             wrong = int((trials["rank"] > 1).sum())
             heading = (f"{name}: {len(trials) - wrong} right, {wrong} wrong", *split.heading())
-            tables.append(Table(heading, stubs, columns("rank"), tuple(rows), caption))
+            tables.append(TextTable(heading, stubs, columns("rank"), tuple(rows), caption))
     return Listing([_record(case) for case in cases], tables)
 
 

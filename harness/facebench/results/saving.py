@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from facebench.errors import InputError, describe
+from facebench.io.writing import ARRAYS_FILE, CONFIG_FILE, RUN_FORMAT, Writer
+from facebench.io.writing import RUN_FILE as RUN_FILE
 from facebench.results.base import Results
 from facebench.results.config import config_text, portable, read_config
 from facebench.results.privacy import anonymous, scrubber
-from facebench.results.storage import Shelf, restored, stored
+from facebench.results.storage import ArrayStore, restored, stored
 from facebench.results.view import View
-from facebench.writing import ARRAYS_FILE, CONFIG_FILE, RUN_FORMAT, Writer
-from facebench.writing import RUN_FILE as RUN_FILE
 
 VERSION = 1
 
@@ -24,13 +24,13 @@ def save(results: Results[Any], folder: Path) -> list[str]:
     """Returns what the user should know of the saved config."""
     writer = Writer(results.inputs())
     writer.claim_run(folder)
-    public, shelf = anonymous(results), Shelf()
+    public, store = anonymous(results), ArrayStore()
     document = {
         "format": RUN_FORMAT,
         "version": VERSION,
         "view": public.view.options(),
         "provenance": public.provenance,
-        **stored(public, shelf),
+        **stored(public, store),
     }
     options, lost = portable(results.recipe | results.view.options(), folder)
     options |= scrubber(options.get("name", ()))({"name": options.get("name")})
@@ -39,7 +39,7 @@ def save(results: Results[Any], folder: Path) -> list[str]:
         for name in dict.fromkeys(lost)
     ]
     text = json.dumps(document, indent=1, default=_plain) + "\n"
-    arrays: dict[str, Any] = shelf.arrays
+    arrays: dict[str, Any] = store.arrays
     writer.write_run(folder, text, config_text(options), lambda file: np.savez(file, **arrays))
     return notes
 
@@ -60,7 +60,7 @@ def read_run(folder: Path) -> Results[Any]:
                 f"facebench reads {RUN_FORMAT} version {VERSION}."
             )
         with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
-            results = restored(document, Shelf(arrays))
+            results = restored(document, ArrayStore(arrays))
         view = View().changed(**document["view"])
     except InputError:
         raise

@@ -14,13 +14,13 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, listed
 from facebench.escaping import guarded, unguarded
-from facebench.files import natural_key
-from facebench.labels import as_label, checked_labels
+from facebench.io.files import natural_key
 from facebench.results.base import Results
 from facebench.results.entries import titles
 from facebench.results.identification import Identification
 from facebench.results.pairing import paired
 from facebench.results.verification import Claims, Verification
+from facebench.samples.labels import as_label, checked_labels
 from facebench.tables import Table
 
 # bob's loaders and releases differ in what they call a template. The first that a file has counts.

@@ -19,7 +19,7 @@ _CENSUS_LISTS = ("people", "group_names", "names", "notes")
 _CENSUS_ARRAYS = ("labels", "groups", "pictures")
 
 
-class Shelf:
+class ArrayStore:
     """Arrays by name. One that several cells share is stored and read once."""
 
     def __init__(self, source: Mapping[str, Array] | None = None) -> None:
@@ -40,10 +40,10 @@ class Shelf:
         return None if name is None else self.arrays[name]
 
 
-def stored(results: Results[Any], shelf: Shelf) -> dict[str, Any]:
+def stored(results: Results[Any], store: ArrayStore) -> dict[str, Any]:
     cells = [{key: getattr(cell, key) for key in _CELL_FIELDS} for cell in results.cells]
     if not isinstance(results, Identification | Verification):
-        shelf.arrays |= results.arrays()
+        store.arrays |= results.arrays()
         return {"kind": "figures", **snapshot.stored(results, cells)}
     splits = {split: at for at, split in enumerate({cell.split: 0 for cell in results.cells})}
     for at, (record, cell) in enumerate(zip(cells, results.cells, strict=True)):
@@ -53,15 +53,15 @@ def stored(results: Results[Any], shelf: Shelf) -> dict[str, Any]:
             assert isinstance(cell, VerificationCell)
             arrays = {"distances": cell.distances, **cell.claims._asdict()}
         record["split"] = splits[cell.split]
-        record["arrays"] = {key: shelf.put(f"cell{at}_{key}", x) for key, x in arrays.items()}
+        record["arrays"] = {key: store.put(f"cell{at}_{key}", x) for key, x in arrays.items()}
     return {
         "kind": type(results).__name__.lower(),
         "cells": cells,
-        "splits": [_stored_split(split, f"split{at}", shelf) for split, at in splits.items()],
+        "splits": [_stored_split(split, f"split{at}", store) for split, at in splits.items()],
     }
 
 
-def _stored_split(split: Split, name: str, shelf: Shelf) -> dict[str, Any]:
+def _stored_split(split: Split, name: str, store: ArrayStore) -> dict[str, Any]:
     census = split.census
     masks = np.zeros((len(split.rounds), 3, (len(census) + 7) // 8), np.uint8)
     for packed, each in zip(masks, split.rounds, strict=True):
@@ -72,23 +72,23 @@ def _stored_split(split: Split, name: str, shelf: Shelf) -> dict[str, Any]:
         "notes": split.notes,
         "groups": split.groups,
         "rounds": [{"fold": each.number, "repeats": each.repeats} for each in split.rounds],
-        "masks": shelf.put(f"{name}_masks", masks),
+        "masks": store.put(f"{name}_masks", masks),
         "dataset": {key: getattr(census, key) for key in (*_CENSUS_TEXTS, *_CENSUS_LISTS)}
-        | {key: shelf.put(f"{name}_{key}", getattr(census, key)) for key in _CENSUS_ARRAYS},
+        | {key: store.put(f"{name}_{key}", getattr(census, key)) for key in _CENSUS_ARRAYS},
     }
 
 
-def restored(document: dict[str, Any], shelf: Shelf) -> Results[Any]:
+def restored(document: dict[str, Any], store: ArrayStore) -> Results[Any]:
     cells, provenance = document["cells"], document["provenance"]
     common = [{key: cell[key] for key in _CELL_FIELDS} for cell in cells]
     if not cells:
         raise ValueError("it has no cells")
     if document["kind"] == "figures":
         return snapshot.restored(document, common)
-    splits = [_restored_split(split, shelf) for split in document["splits"]]
+    splits = [_restored_split(split, store) for split in document["splits"]]
     for fields, cell in zip(common, cells, strict=True):
         fields["split"] = splits[cell["split"]]
-        fields |= {key: shelf.get(name) for key, name in cell["arrays"].items()}
+        fields |= {key: store.get(name) for key, name in cell["arrays"].items()}
     if document["kind"] == "identification":
         if any(fields["trials"].dtype != TRIAL for fields in common):
             raise ValueError("its trials have other fields")
@@ -98,13 +98,13 @@ def restored(document: dict[str, Any], shelf: Shelf) -> Results[Any]:
     return Verification([VerificationCell(**fields) for fields in common], provenance)
 
 
-def _restored_split(split: dict[str, Any], shelf: Shelf) -> Split:
+def _restored_split(split: dict[str, Any], store: ArrayStore) -> Split:
     dataset = split["dataset"]
     fields: dict[str, Any] = {key: dataset[key] for key in _CENSUS_TEXTS}
     fields |= {key: tuple(dataset[key]) for key in _CENSUS_LISTS}
-    census = Census(**fields, **{key: shelf.get(dataset[key]) for key in _CENSUS_ARRAYS})
+    census = Census(**fields, **{key: store.get(dataset[key]) for key in _CENSUS_ARRAYS})
     rounds = []
-    for each, packed in zip(split["rounds"], shelf.get(split["masks"]), strict=True):
+    for each, packed in zip(split["rounds"], store.get(split["masks"]), strict=True):
         train, gallery, probes = (
             np.flatnonzero(mask).astype(np.int32) for mask in np.unpackbits(packed, axis=1)
         )

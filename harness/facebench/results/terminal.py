@@ -11,7 +11,7 @@ from rich.style import Style
 from rich.text import Text
 
 from facebench.escaping import harmless
-from facebench.results.layout import Figure, Table
+from facebench.results.layout import Figure, TextTable
 from facebench.results.marks import BEST, TIED
 
 _LEAST_LABEL_WIDTH = 18
@@ -33,7 +33,7 @@ def plain(text: object, style: str = "") -> Text:
 
 
 class Matrix:
-    def __init__(self, tables: Sequence[Table]) -> None:
+    def __init__(self, tables: Sequence[TextTable]) -> None:
         self.tables = tables
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -50,13 +50,13 @@ class Matrix:
                 yield plain(note, "dim")
 
 
-def as_plain_text(tables: Sequence[Table]) -> str:
+def as_plain_text(tables: Sequence[TextTable]) -> str:
     output = io.StringIO()
     Console(file=output, width=80, force_jupyter=False, color_system=None).print(Matrix(tables))
     return output.getvalue().rstrip()
 
 
-def _grids(table: Table, width: int, rule: str) -> Iterator[Line]:
+def _grids(table: TextTable, width: int, rule: str) -> Iterator[Line]:
     """The table, in as many parts as it takes for no figure to be cut or wrapped."""
     stubs = [
         [harmless(text).replace("\n", " ") for text in (title, *(r.labels[at] for r in table.rows))]

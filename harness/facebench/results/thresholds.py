@@ -8,13 +8,13 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.metrics.verification import Curve, Unresolved
+from facebench.registry.values import numbers
 from facebench.results.charts import Axis, Chart, Series
 from facebench.results.entries import POOLED, titles
-from facebench.results.layout import Column, Figure, Listing, Row, Table, percent
+from facebench.results.layout import Column, Figure, Listing, TextRow, TextTable, percent
 from facebench.results.marks import BEST, telling_decimals
 from facebench.results.trends import chart_title
 from facebench.results.verification import Verification, VerificationCell
-from facebench.specs import numbers
 
 _MOST_CORNERS = 600
 
@@ -69,14 +69,14 @@ def thresholds(results: Verification) -> Listing:
                 Figure(percent(y, places), (f"({r})",)),
                 Figure(percent(x + y, digits), mark=BEST * is_best),
             )
-            rows.append(Row((f"{level:.6g}",), figures))
+            rows.append(TextRow((f"{level:.6g}",), figures))
         across = (
             Column("false accepts", f"n={len(curve.non_mated)}"),
             Column("false rejects", f"n={len(curve.mated)}"),
             Column("sum"),
         )
         tables.append(
-            Table(
+            TextTable(
                 (f"{name}, by threshold", *cell.split.heading()),
                 ("threshold",),
                 across,

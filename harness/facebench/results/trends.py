@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 from facebench.results.charts import Axis, Chart, Series
 from facebench.results.entries import (
     POOLED,

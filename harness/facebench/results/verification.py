@@ -17,7 +17,7 @@ from facebench.metrics.verification import Unresolved
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric, add_columns
 from facebench.results.identification import Pictures, Split
-from facebench.results.layout import Listing, Table
+from facebench.results.layout import Listing, TextTable
 from facebench.results.rates import rate_in
 
 if TYPE_CHECKING:
@@ -174,7 +174,7 @@ class Verification(Results[VerificationCell]):
                     row[f"{metric.name}_fmr"] = cell.figure(metric, group).get("fmr")
         return [row | {"reason": cell.reason} for row, (cell, _) in zip(rows, places, strict=True)]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         if self.view.threshold and not self.view.table:
             return [*super().tables(), *self.viewed(table="thresholds").tables()]
         return super().tables()

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facebench.errors import InputError, unknown
+from facebench.registry.values import numbers
 from facebench.results.entries import Metric
-from facebench.specs import numbers
 
 DETAILS = ("count", "interval", "spread", "none")
 

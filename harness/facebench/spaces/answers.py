@@ -10,11 +10,10 @@ from PIL import Image
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.escaping import harmless
-from facebench.results.detection.drawing import Mark, marked
-from facebench.sheets import Tile, save_picture, sheet
+from facebench.io.writing import Writer
+from facebench.sheets import Mark, Tile, marked, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES
 from facebench.spaces.space import FaceSpace
-from facebench.writing import Writer
 
 UNKNOWN = "unknown"
 BOX = ("x", "y", "width", "height")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facebench.contracts.arrays import Array, read_only
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.engine.fitting import match
 from facebench.engine.inputs import Coordinates, Embeddings, Pixels
 from facebench.errors import Skip, blame, counted
@@ -108,12 +108,12 @@ def _member_turns(crops: Crops) -> list[Array]:
 class _Trial:
     def __init__(self, method: Method, crops: Crops) -> None:
         self._recognizer, self._crops = method.recognizer, crops
-        feed, everything = Feed(crops.pixels, method.preprocess), np.arange(len(crops))
-        self._inputs = Pixels(feed)
+        pipeline, everything = Pipeline(crops.pixels, method.preprocess), np.arange(len(crops))
+        self._inputs = Pixels(pipeline)
         if self._recognizer.plugin.gram_only and self._inputs.worth_a_span(everything):
-            self._inputs = Coordinates(feed, everything)
+            self._inputs = Coordinates(pipeline, everything)
         elif Embeddings.suit(self._recognizer.plugin):
-            self._inputs = Embeddings(feed, everything, self._recognizer)
+            self._inputs = Embeddings(pipeline, everything, self._recognizer)
 
     def nearest(self, held_out: Array) -> tuple[Array, Array]:
         """Fit and enroll without some crops, and probe with them.

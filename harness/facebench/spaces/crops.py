@@ -12,8 +12,8 @@ from facebench.contracts.parameters import Size
 from facebench.engine.loading import Loaded
 from facebench.errors import InputError
 from facebench.images import to_unit
-from facebench.labels import numbered
 from facebench.linalg import compact
+from facebench.samples.labels import numbered
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from typing import Any
 
 from facebench.contracts.parameters import parameters_of, settings_of
 from facebench.errors import InputError
-from facebench.registry import Registry
-from facebench.specs import Chain, Spec, chain_label, resolve_one
-from facebench.specs.values import as_text, is_plain, is_text
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Chain, Spec, chain_label, resolve_one
+from facebench.registry.values import as_text, is_plain, is_text
 
 _OPTIONS = {"recognizer": "-r", "preprocessor": "--preprocess"}
 _NUMBERS_OR_CHOICE = re.compile(r"[^=/:]+")

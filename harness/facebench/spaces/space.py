@@ -9,7 +9,7 @@ import numpy as np
 from facebench.contracts.abilities import HasState, Restores
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.recognizers import Gallery, Model
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.engine.fitting import match
 from facebench.engine.inputs import Pixels
 from facebench.errors import InputError, Skip, blame, counted
@@ -54,7 +54,7 @@ class FaceSpace:
     def seen(self, chosen: Array) -> tuple[Array, Array]:
         """The crops of a mask as the recognizer sees them, and their labels."""
         indices = np.flatnonzero(chosen)
-        images = Feed(self.crops.pixels, self.method.preprocess).clean(indices)
+        images = Pipeline(self.crops.pixels, self.method.preprocess).clean(indices)
         return read_only(to_unit(images)), read_only(self.crops.labelled(indices)[1])
 
     def as_crop(self, picture: Array) -> Array:
@@ -64,8 +64,8 @@ class FaceSpace:
 
     def prepared(self, crops: Sequence[Array] | Array) -> Array:
         """Results of `as_crop` as the recognizer sees them."""
-        feed = Feed(np.array(crops), self.method.preprocess)
-        return Pixels(feed).known(np.arange(len(crops)))
+        pipeline = Pipeline(np.array(crops), self.method.preprocess)
+        return Pixels(pipeline).known(np.arange(len(crops)))
 
     def distances(self, crops: Sequence[Array] | Array) -> Array:
         """(crops, people), from results of `as_crop`."""

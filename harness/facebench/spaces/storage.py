@@ -18,10 +18,10 @@ import numpy as np
 import facebench
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, describe
+from facebench.io.writing import SPACE_HEADER, Writer, atomically
 from facebench.spaces.calibration import Calibration
 from facebench.spaces.crops import Crops
 from facebench.spaces.space import FaceSpace
-from facebench.writing import SPACE_HEADER, Writer, atomically
 
 FORMAT, VERSION = "facebench face space", 1
 MOST_BYTES = 2 << 30

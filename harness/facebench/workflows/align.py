@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from facebench.alignment.cropper import Cropper
-from facebench.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
-from facebench.alignment.folder import CLICKS, CropFolder
-from facebench.alignment.warp import Eyes, Frame
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size, settings_of
 from facebench.errors import InputError, counted, listed
 from facebench.images import ImageFiles, fingerprint
-from facebench.registry import Registry
-from facebench.specs import numbers
+from facebench.registry.discovery import Registry
+from facebench.registry.values import numbers
+from facebench.samples.alignment.cropper import Cropper
+from facebench.samples.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
+from facebench.samples.alignment.folder import CLICKS, CropFolder
+from facebench.samples.alignment.warp import Eyes, Frame
 from facebench.tables import resolve_path
 from facebench.workflows.options import alternatives, parse_size
 from facebench.workflows.pictures import dataset_faces, faces_in, one_dataset, picture_of
@@ -157,7 +157,7 @@ def _click(
     table: Path,
     per_person: bool,
 ) -> None:
-    from facebench.alignment.window import click_eyes
+    from facebench.samples.alignment.window import click_eyes
 
     wanted: dict[str, int] = {}
     for at, (each, row) in enumerate(zip(originals, found, strict=True)):

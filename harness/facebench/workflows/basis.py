@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from facebench.spaces.bases import BasisImages, basis_images
-from facebench.workflows.spaces import EIGENFACES, exhibit
+from facebench.workflows.spaces import EIGENFACES, shown_space
 
 
 def basis(
@@ -22,5 +22,5 @@ def basis(
 
     It is fitted on the training images of `dataset`, as in `run`, or on a saved `space`.
     """
-    shown = exhibit(EIGENFACES, recognizer, dataset, train, size, preprocess, space, plugin)
+    shown = shown_space(EIGENFACES, recognizer, dataset, train, size, preprocess, space, plugin)
     return basis_images(shown.space, components, shown.title)

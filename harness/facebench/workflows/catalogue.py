@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import describe, unknown
-from facebench.registry import KINDS, Entry, Registry
-from facebench.specs.values import as_text
+from facebench.registry.discovery import KINDS, Registration, Registry
+from facebench.registry.values import as_text
 
 
 @dataclass(frozen=True)
-class Listing:
-    entry: Entry
+class PluginSummary:
+    entry: Registration
     summary: str = ""
     parameters: tuple[tuple[str, str], ...] = ()  # `key=default`, and its help
     error: str = ""
 
 
-def catalogue(registry: Registry, only: str | None = None) -> list[Listing]:
+def catalogue(registry: Registry, only: str | None = None) -> list[PluginSummary]:
     """Every plugin, or those of one kind or name. One that cannot be used has its error."""
     entries = [
         entry for kind in KINDS for entry in sorted(registry.entries(kind), key=lambda e: e.name)
@@ -25,16 +25,18 @@ def catalogue(registry: Registry, only: str | None = None) -> list[Listing]:
     chosen = [e for e in entries if only in (None, e.kind, f"{e.kind}s", e.name)]
     if not chosen and only and only.removesuffix("s") not in KINDS:
         raise unknown("kind or plugin", only, [*KINDS, *(entry.name for entry in entries)])
-    return [_listing(registry, entry) for entry in chosen]
+    return [_summary(registry, entry) for entry in chosen]
 
 
-def _listing(registry: Registry, entry: Entry) -> Listing:
+def _summary(registry: Registry, entry: Registration) -> PluginSummary:
     try:
         plugin = registry.find(entry.kind, entry.name).load()
         parameters = tuple(map(_described, parameters_of(plugin).values()))
     except Exception as error:
-        return Listing(entry, error=describe(error).removeprefix("InputError: "))
-    return Listing(entry, inspect.cleandoc(plugin.__doc__ or "").partition("\n")[0], parameters)
+        return PluginSummary(entry, error=describe(error).removeprefix("InputError: "))
+    return PluginSummary(
+        entry, inspect.cleandoc(plugin.__doc__ or "").partition("\n")[0], parameters
+    )
 
 
 def _described(item: Parameter) -> tuple[str, str]:

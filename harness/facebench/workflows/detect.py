@@ -9,10 +9,10 @@ from facebench.contracts.detectors import Scenes
 from facebench.engine.detection.measure import Trial, measure
 from facebench.engine.provenance import settings, versions
 from facebench.errors import InputError
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec, chain_label, resolve, resolve_chains
 from facebench.results.detection.comparison import Detection
-from facebench.specs import Spec, chain_label, resolve, resolve_chains
-from facebench.workflows.find import reach_of
+from facebench.workflows.find import face_sizes
 from facebench.workflows.options import alternatives, checked_seed, datasets
 
 DEFAULT_DETECTORS = ("facespace", "hog")
@@ -43,11 +43,11 @@ def detect(
         scenes=_scenes(registry, alternatives(dataset)),
         faces=datasets(registry, faces),
         perturb=resolve_chains(registry, "perturbation", alternatives(perturb, None)),
-        reach=reach_of(scale, min_face),
+        sizes=face_sizes(scale, min_face),
         seed=checked_seed(seed),
     )
     cells = measure(trial, progress)
-    scales = ",".join(map(str, trial.reach.scales or ())) or None
+    scales = ",".join(map(str, trial.sizes.scales or ())) or None
     provenance = {
         "versions": versions(),
         "seed": trial.seed,

@@ -11,8 +11,8 @@ from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
 from facebench.engine.loading import Loaded, load
 from facebench.errors import InputError, counted, listed, unknown
-from facebench.labels import as_label, loosely, spelt_as_in
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
+from facebench.samples.labels import as_label, loosely, spelt_as_in
 from facebench.spaces.answers import UNKNOWN
 from facebench.spaces.calibration import Calibration, Progress, calibrate
 from facebench.spaces.crops import Crops, is_blank

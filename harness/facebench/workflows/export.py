@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from facebench.engine import loading
-from facebench.engine.feed import CellPictures, Feed
+from facebench.engine.feed import CellPictures, Pipeline
 from facebench.errors import InputError, PluginError
-from facebench.registry import Registry
+from facebench.io.writing import RUN_FILE
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import chain_label, resolve_chains
 from facebench.results.base import Results
 from facebench.results.identification import Identification
 from facebench.results.joining import alone, beside
 from facebench.results.merging import merged
 from facebench.results.pairing import paired
 from facebench.results.privacy import scrubber
-from facebench.results.saving import RUN_FILE, read_run
+from facebench.results.saving import read_run
 from facebench.results.score_files import ScoreFile
 from facebench.results.verification import Verification
-from facebench.specs import chain_label, resolve_chains
 from facebench.workflows.options import alternatives, datasets, parse_size
 
 
@@ -122,8 +123,8 @@ def _with_pictures(
                 colour = labels_["recognizer"] in results.provenance.get("in_colour", ())
                 preprocess, perturb = (steps[axis][labels_[axis]] for axis in steps)
                 images = pixels(census.digest, census.size, colour)
-                feed = Feed(images, preprocess, results.provenance["seed"])
-                cell = replace(cell, pictures=CellPictures(feed, perturb))
+                pipeline = Pipeline(images, preprocess, results.provenance["seed"])
+                cell = replace(cell, pictures=CellPictures(pipeline, perturb))
             cells.append(cell)
     except (InputError, PluginError, KeyError) as error:
         warn(f"The pictures of {name} are left out: {str(error).rstrip('.')}.")

@@ -20,17 +20,17 @@ from facebench import scanning
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.engine.detection.destinations import Destination
-from facebench.engine.detection.search import Reach, Search, fit, load_crops
+from facebench.engine.detection.search import FaceSizes, Search, fit, load_crops
 from facebench.errors import InputError, PluginError
 from facebench.images import fingerprint, read_image, resize
-from facebench.registry import Registry
-from facebench.results.detection.drawing import Mark, heated, marked
+from facebench.io.writing import Writer, named_in
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import resolve_one
+from facebench.registry.values import numbers
 from facebench.results.detection.findings import Finding, Findings
-from facebench.sheets import displayable, save_picture
-from facebench.specs import numbers, resolve_one
+from facebench.sheets import Mark, displayable, heated, marked, save_picture
 from facebench.workflows.options import alternatives, parse_size
 from facebench.workflows.pictures import listed_pictures, one_dataset
-from facebench.writing import Writer, named_in
 
 DEFAULT_DETECTOR = "hog"
 DEFAULT_CROPS = Path("crops")
@@ -44,11 +44,11 @@ def fit_finder(detector: Any = None, faces: Any = None, registry: Registry | Non
     return fit(chosen, load_crops(one_dataset(registry, faces)))
 
 
-def reach_of(scale: str | float | Sequence[float] | None, min_face: float | None) -> Reach:
+def face_sizes(scale: str | float | Sequence[float] | None, min_face: float | None) -> FaceSizes:
     if scale is None:
-        return Reach(None, min_face)
+        return FaceSizes(None, min_face)
     scales = numbers(scale) if isinstance(scale, str) else scale
-    return Reach(tuple(np.ravel(scales).tolist()), min_face)
+    return FaceSizes(tuple(np.ravel(scales).tolist()), min_face)
 
 
 def find(
@@ -78,9 +78,9 @@ def find(
     given = [Path(path) for path in alternatives(photos)]
     if not given:
         raise InputError("Name a photo, or a folder of photos.")
-    files, reach, crop_size = (
+    files, sizes, crop_size = (
         list(listed_pictures(given)),
-        reach_of(scale, min_face),
+        face_sizes(scale, min_face),
         parse_size(size),
     )
     outputs = [Path(path) for path in alternatives(output, *[DEFAULT_CROPS] * crop)]
@@ -96,7 +96,7 @@ def find(
         search = replace(search, threshold=threshold)
     if heatmap and not search.maps_heat:
         raise InputError(f"{search.detector.label} has no heat map. Try hog or facespace.")
-    job = _Job(search, reach, mark, crop, crop_size)
+    job = _Job(search, sizes, mark, crop, crop_size)
     findings = []
     for file in files:
         try:
@@ -141,23 +141,23 @@ def _check(mark: int | None, threshold: float | None, crop: bool, size: Any) -> 
 @dataclass(frozen=True)
 class _Job:
     search: Search
-    reach: Reach
+    sizes: FaceSizes
     mark: int | None
     crop: bool
     size: Size | None
 
     def look_at(self, photo: Array, name: str) -> Finding:
         search = self.search
-        candidates = search.candidates(photo, self.reach)
+        candidates = search.candidates(photo, self.sizes)
         faces = search.chosen(candidates, self.mark)
         kept = faces[:1] if self.crop and not self.mark else faces
         reason = ""
         if len(candidates) and not len(faces):
             reason = f"the best score, {candidates[0, 4]:.3g}, is under {search.threshold:.3g}"
         elif not len(faces):
-            reason = search.obstacle(photo, self.reach) or "nothing in it is like a face"
-        zoom = search.zoom(photo, self.reach)
-        least = search.window[0] / zoom if self.reach == Reach() and zoom < 1 else None
+            reason = search.obstacle(photo, self.sizes) or "nothing in it is like a face"
+        zoom = search.zoom(photo, self.sizes)
+        least = search.window[0] / zoom if self.sizes == FaceSizes() and zoom < 1 else None
         return Finding(name, kept, reason, passed_over=len(faces) - len(kept), least=least)
 
     def pictures(
@@ -178,5 +178,5 @@ class _Job:
                 pixels = resize(pixels, self.size) if self.size else pixels
                 yield place, path, Image.fromarray(displayable(pixels))
         for place in heatmaps:
-            heat = self.search.heatmap(photo, self.reach)
+            heat = self.search.heatmap(photo, self.sizes)
             yield place, place.files[file][0], heated(photo, heat, self.search.threshold)

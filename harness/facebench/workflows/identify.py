@@ -11,8 +11,8 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.errors import InputError, unknown
 from facebench.images import read_image, stored_form
-from facebench.labels import spelt_as_in
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
+from facebench.samples.labels import spelt_as_in
 from facebench.spaces.answers import Answer, Answers
 from facebench.spaces.crops import Crops, is_blank
 from facebench.workflows.options import alternatives
@@ -110,18 +110,18 @@ def _whole(size: Size) -> Cutter:
 def _finder(
     enrolled: Crops, registry: Registry, detector: Any, faces: Any, min_face: float | None
 ) -> Cutter:
-    from facebench.engine.detection.search import Reach
+    from facebench.engine.detection.search import FaceSizes
     from facebench.scanning import crop
     from facebench.spaces.framing import framing, reframed
     from facebench.workflows.find import fit_finder
 
-    reach, search = Reach(min_face=min_face), fit_finder(detector, faces, registry)
+    sizes, search = FaceSizes(min_face=min_face), fit_finder(detector, faces, registry)
     usual = framing(search, enrolled)
 
     def cut(photo: Array) -> Any:
-        boxes = sorted(reframed(box, usual).tolist() for box in search.faces(photo, reach))
+        boxes = sorted(reframed(box, usual).tolist() for box in search.faces(photo, sizes))
         found = [(tuple(map(round, box)), crop(photo, box)) for box in boxes]
-        why = "" if found else search.obstacle(photo, reach)
+        why = "" if found else search.obstacle(photo, sizes)
         return found, "" if found else "no face was found" + (f", because {why}" if why else "")
 
     return cut

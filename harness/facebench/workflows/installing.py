@@ -13,10 +13,10 @@ from facebench import limits
 from facebench.contracts.datasets import Origin
 from facebench.contracts.parameters import parameters_of
 from facebench.errors import InputError, listed
-from facebench.files import data_folder
-from facebench.folders import MATRIX_SUFFIXES, open_source
-from facebench.registry import Registry
-from facebench.specs import Spec, resolve_one
+from facebench.io.files import data_folder
+from facebench.io.sources import MATRIX_SUFFIXES, open_source
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec, resolve_one
 from facebench.workflows.catalogue import catalogue
 from facebench.workflows.survey import survey
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from facebench.errors import InputError
 from facebench.spaces.blends import MOST_PICTURES, Codec, Morph
-from facebench.workflows.spaces import EVERY_EIGENFACE, exhibit
+from facebench.workflows.spaces import EVERY_EIGENFACE, shown_space
 
 
 def morph(
@@ -34,7 +34,9 @@ def morph(
         raise InputError(f"--steps must be from 2 to {MOST_PICTURES:,}, not {steps}.")
     if not 0 <= beyond <= 10:
         raise InputError(f"--beyond must be from 0 to 10, not {beyond:g}.")
-    shown = exhibit(EVERY_EIGENFACE, recognizer, dataset, train, size, preprocess, space, plugin)
+    shown = shown_space(
+        EVERY_EIGENFACE, recognizer, dataset, train, size, preprocess, space, plugin
+    )
     names, pictures = zip(*map(shown.face, (first, last)), strict=True)
     codec = Codec(shown.space, pictures)
     ends = codec.features(codec.components if components is None else components)

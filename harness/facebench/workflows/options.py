@@ -11,9 +11,8 @@ from facebench.contracts.datasets import Dataset, Faces
 from facebench.contracts.parameters import Size
 from facebench.engine.plan import Experiment
 from facebench.errors import InputError
-from facebench.registry import Registry
-from facebench.specs import Spec, chain_label, resolve, resolve_chains
-from facebench.specs.parser import Unavailable
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
 
 DEFAULT_DATASET = "dome"
 DEFAULT_PROTOCOL = "split"

@@ -12,9 +12,9 @@ from facebench.contracts.datasets import Faces
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, listed
 from facebench.images import ImageFiles, pictures_under, stored_form
-from facebench.labels import checked_labels
-from facebench.registry import Registry
-from facebench.specs import Spec
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec
+from facebench.samples.labels import checked_labels
 from facebench.workflows.options import datasets
 
 

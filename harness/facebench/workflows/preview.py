@@ -9,13 +9,13 @@ from PIL import Image
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.engine.loading import load
 from facebench.errors import InputError, unknown
 from facebench.linalg import blocks
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Chain, resolve_chains
 from facebench.sheets import Tile, sheet
-from facebench.specs import Chain, resolve_chains
 from facebench.workflows.options import alternatives, parse_size
 from facebench.workflows.pictures import one_dataset
 
@@ -53,7 +53,7 @@ def preview(
     images = np.array([_named(census, name) for name in names] or _spread(census, count))
     originals = [Tile(data.pixels[image], census.names[image]) for image in images]
     changed = [
-        _tiles(Feed(data.pixels, second, seed).perturbed(images, first, 0), first + second)
+        _tiles(Pipeline(data.pixels, second, seed).perturbed(images, first, 0), first + second)
         for first, second in product(perturbs, preprocesses)
         if first or second
     ]

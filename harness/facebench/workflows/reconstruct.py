@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from facebench.errors import InputError
+from facebench.registry.values import numbers
 from facebench.spaces.blends import MOST_PICTURES, Codec, Reconstructions
-from facebench.specs import numbers
 from facebench.workflows.options import alternatives
-from facebench.workflows.spaces import EVERY_EIGENFACE, exhibit
+from facebench.workflows.spaces import EVERY_EIGENFACE, shown_space
 
 _LADDER = (0, 1, 2, 5, 10, 20, 50, 100, 200)
 
@@ -33,7 +33,9 @@ def reconstruct(
     """
     if isinstance(components, str | int):
         components = numbers(str(components), int)
-    shown = exhibit(EVERY_EIGENFACE, recognizer, dataset, train, size, preprocess, space, plugin)
+    shown = shown_space(
+        EVERY_EIGENFACE, recognizer, dataset, train, size, preprocess, space, plugin
+    )
     names, pictures = zip(*map(shown.face, alternatives(faces, "")), strict=True)
     codec = Codec(shown.space, pictures)
     ladder = [*(k for k in _LADDER if k < codec.components), codec.components]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from facebench.engine.run import Execution, run_experiment
-from facebench.registry import Registry, one_command
+from facebench.registry.discovery import Registry, one_command
 from facebench.results.identification import Identification
 from facebench.workflows.options import alternatives, experiment, recipe
 

@@ -5,8 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from facebench.errors import InputError, unknown
-from facebench.registry import KINDS, Registry
-from facebench.writing import Writer
+from facebench.io.writing import Writer
+from facebench.registry.discovery import KINDS, Registry
 
 _USES = {
     "dataset": "facebench run -d {name}",

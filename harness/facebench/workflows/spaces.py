@@ -11,13 +11,13 @@ from facebench.engine.loading import Loaded, load
 from facebench.engine.splits import trainings
 from facebench.errors import InputError, PluginError, unknown
 from facebench.images import read_image, stored_form
-from facebench.registry import Registry
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Chain, resolve_chains, resolve_one
 from facebench.spaces.calibration import Calibration, calibrate
 from facebench.spaces.crops import Crops
 from facebench.spaces.method import Method, revived
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import Stored, read_space
-from facebench.specs import Chain, resolve_chains, resolve_one
 from facebench.workflows.options import DEFAULT_PROTOCOL, alternatives, parse_size
 from facebench.workflows.pictures import one_dataset
 
@@ -99,7 +99,7 @@ def chosen_images(registry: Registry, data: Loaded, train: Any) -> tuple[Array, 
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit:
+class ShownSpace:
     """A space to look at, among whose crops are also those that it was not trained on."""
 
     space: FaceSpace
@@ -139,7 +139,7 @@ class Exhibit:
         return any(np.array_equal(space.as_crop(each), crop) for each in trained)
 
 
-def exhibit(
+def shown_space(
     default: str,
     recognizer: Any,
     dataset: Any,
@@ -148,7 +148,7 @@ def exhibit(
     preprocess: Any,
     space: str | Path | None,
     plugin: Any,
-) -> Exhibit:
+) -> ShownSpace:
     """The space that is saved in a file, or else one that is fitted on a dataset's training set."""
     registry = Registry(alternatives(plugin))
     if space is not None:
@@ -156,10 +156,10 @@ def exhibit(
             raise InputError("--space brings its own faces: leave out -d, --train and --size.")
         stored = read_space(path := Path(space))
         method = stored_method(registry, stored, path, recognizer, preprocess)
-        return Exhibit(FaceSpace(method, stored.crops), path.name)
+        return ShownSpace(FaceSpace(method, stored.crops), path.name)
     method = new_method(registry, default if recognizer is None else recognizer, preprocess)
     (data,) = load(one_dataset(registry, dataset), parse_size(size), [method.colour])
     chosen, words = chosen_images(registry, data, train)
     faces = replace(Crops.of(data), trained=chosen, enrolled=chosen)
     source = f"{data.census.title}, {words}"
-    return Exhibit(FaceSpace(method, faces), source, bool(alternatives(dataset)))
+    return ShownSpace(FaceSpace(method, faces), source, bool(alternatives(dataset)))

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from facebench import copies
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Dataset
 from facebench.contracts.parameters import Size
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, counted
-from facebench.folders import MATRIX_SUFFIXES
 from facebench.images import resize
-from facebench.labels import numbered
-from facebench.registry import Registry
+from facebench.io.sources import MATRIX_SUFFIXES
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec
 from facebench.results.entries import grouped
+from facebench.samples import copies
+from facebench.samples.labels import numbered
 from facebench.sheets import Tile, sheet
-from facebench.specs import Spec
 from facebench.workflows.options import datasets
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from facebench.engine.pairs import ListedPairs
 from facebench.engine.run import Execution, run_experiment
 from facebench.engine.spot_checks import similarities
 from facebench.errors import InputError
-from facebench.registry import Registry, one_command
+from facebench.registry.discovery import Registry, one_command
+from facebench.registry.specs import Spec
 from facebench.results.pairing import SCHEMES, paired
 from facebench.results.verification import Verification
 from facebench.results.view import View
-from facebench.specs import Spec
 from facebench.workflows.options import alternatives, experiment, recipe
 
 

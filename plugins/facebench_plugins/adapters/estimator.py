@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from facebench import Array, Embedder, Gallery, InputError, Recognizer, Skip, parameter
-from facebench.extras import require
+from facebench.errors import require
 from facebench.linalg import flatten
 
 _FARTHEST = 1e30  # for a score that is not finite

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facebench import InputError
-from facebench.extras import require
+from facebench.errors import require
 
 
 class Scaling(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from facebench import Array, Embedder, InputError, parameter
-from facebench.extras import require
+from facebench.errors import require
 from facebench.images import resize, to_colour, to_grey
 from facebench.linalg import blocks, flatten
 from facebench_plugins.adapters.graph import RAW, Graph, check_present, read_graph

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from facebench import Array, Detector, InputError, parameter
-from facebench.extras import require
+from facebench.errors import require
 from facebench.scanning import pyramid
 
 # OpenCV merges boxes whose sides differ by less than this share of their size.

@@ -7,7 +7,7 @@ from typing import Any
 
 from facebench import Exporter, Results
 from facebench.escaping import harmless
-from facebench.results.layout import Figure, Table
+from facebench.results.layout import Figure, TextTable
 from facebench.results.marks import BEST, TIED
 
 _LATEX_WORDS = {
@@ -24,14 +24,16 @@ def _one_line(text: str) -> str:
     return harmless(re.sub(r"[\x00-\x1f\x7f]+", " ", text))
 
 
-def _rows(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
+def _rows(
+    table: TextTable, escape: Callable[[str], str], marks: Mapping[str, str]
+) -> list[list[str]]:
     def text(figure: Figure) -> str:
         return " ".join([marks.get(figure.mark, "%s") % escape(figure.text), *figure.details])
 
     return [[*map(escape, row.labels), *map(text, row.figures)] for row in table.rows]
 
 
-def _caption(table: Table, marks: Mapping[str, str]) -> str:
+def _caption(table: TextTable, marks: Mapping[str, str]) -> str:
     lines = (*table.heading, *table.footer(marks))
     return " ".join(line if line[-1] in ".?!" else f"{line}." for line in lines if line)
 
@@ -45,7 +47,7 @@ class Markdown(Exporter):
     def export(self, results: Results[Any]) -> str:
         return "\n".join(map(self._table, results.tables()))
 
-    def _table(self, table: Table) -> str:
+    def _table(self, table: TextTable) -> str:
         from tabulate import tabulate
 
         header = [*map(self._escape, (*table.stubs, *(each.title for each in table.columns)))]
@@ -71,7 +73,7 @@ class Latex(Exporter):
     def export(self, results: Results[Any]) -> str:
         return "\n".join(map(self._table, results.tables()))
 
-    def _table(self, table: Table) -> str:
+    def _table(self, table: TextTable) -> str:
         def lines_of(cells: list[list[str]]) -> list[str]:
             return [" & ".join(line) + r" \\" for line in cells if any(line)]
 
@@ -110,7 +112,7 @@ class Latex(Exporter):
         return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
 
 
-def _size(table: Table) -> str:
+def _size(table: TextTable) -> str:
     """A smaller font for a table that would be wider than a page of text."""
     header = [*table.stubs, *(column.name for column in table.columns)]
     width = sum(max(map(len, x)) + 2 for x in zip(header, *_rows(table, str, {}), strict=True))

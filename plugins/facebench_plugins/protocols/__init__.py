@@ -10,6 +10,6 @@ def facebench_protocols() -> dict[str, str]:
         "kfold": f"{__name__}.cross_validation:KFold",
         "leave-one-out": f"{__name__}.cross_validation:LeaveOneOut",
         "open-set": f"{__name__}.by_people:OpenSet",
-        "random": f"{__name__}.random_split:RandomSplit",
-        "split": f"{__name__}.split:Split",
+        "random": f"{__name__}.splits:RandomSplit",
+        "split": f"{__name__}.splits:FixedSplit",
     }

@@ -32,10 +32,10 @@ def command(
       facebench basis -r fisher -d yaleb -o fisher.png -o fisher.mat
     """
     from facebench.cli.console import say
-    from facebench.cli.listing import Listing, show_table
+    from facebench.cli.records import RecordOutput, show_table
     from facebench.workflows.basis import basis
 
-    listing = Listing(
+    delivery = RecordOutput(
         format, output, [space, dataset, recognizer, preprocess, plugin], ("npz", "mat")
     )
     found = basis(
@@ -60,4 +60,4 @@ def command(
         if not output:
             say("To see them, add -o basis.png.", "dim")
 
-    listing.deliver(rows, table, lambda path: found.save(path, not no_spectrum))
+    delivery.deliver(rows, table, lambda path: found.save(path, not no_spectrum))

@@ -30,8 +30,8 @@ def list_(plugin: options.Plugins = None) -> None:
     Example:
       facebench data list
     """
-    from facebench.cli.listing import show_table
-    from facebench.files import data_folder
+    from facebench.cli.records import show_table
+    from facebench.io.files import data_folder
     from facebench.workflows.installing import list_data
 
     rows = [(each.name, each.state, each.summary) for each in list_data(plugin=plugin)]
@@ -101,10 +101,10 @@ def check(
     """
     from facebench.cli.console import say
     from facebench.cli.survey import show_survey
-    from facebench.files import cache_folder
+    from facebench.io.files import cache_folder
+    from facebench.io.writing import Writer, named_in
     from facebench.sheets import claim_pictures, save_picture
     from facebench.workflows.survey import check_data
-    from facebench.writing import Writer, named_in
 
     output = output or cache_folder() / "contact-sheet.png"
     claim_pictures(Writer(named_in([dataset, Path(dataset), plugin])), [output])

@@ -47,7 +47,7 @@ def command(
       facebench find photos --crop -o crops
     """
     from facebench.cli.console import progress_bar, say, show
-    from facebench.cli.listing import Listing, show_table
+    from facebench.cli.records import RecordOutput, show_table
     from facebench.errors import counted, listed
     from facebench.results.terminal import plain
     from facebench.workflows.find import find
@@ -56,7 +56,7 @@ def command(
     records = [path for path in output or () if path.suffix.lower() in (".csv", ".json")]
     columns = ("image", "x", "y", "width", "height", "score", "scale")
     inputs = [*listed_pictures(photos), detector, faces, plugin] if records else []
-    listing = Listing(format, records, inputs, columns=columns)
+    delivery = RecordOutput(format, records, inputs, columns=columns)
     stale: list[Path] = []
     with progress_bar("Photos") as progress:
         found = find(
@@ -88,7 +88,7 @@ def command(
         else:
             show(plain(title, "bold"))
 
-    listing.deliver(rows, table, lambda path: None)
+    delivery.deliver(rows, table, lambda path: None)
     for note in found.notes():
         say(note, "yellow")
     written = [path for photo in found.photos for path in photo.written]

@@ -47,12 +47,12 @@ def command(
       facebench identify people.npz group.jpg --find -o named.png
     """
     from facebench.cli.console import progress_bar, say
-    from facebench.cli.listing import Listing, show_table
+    from facebench.cli.records import RecordOutput, show_table
     from facebench.workflows.identify import identify
     from facebench.workflows.pictures import listed_pictures
 
     specs = [detector, faces, recognizer, preprocess]
-    listing = Listing(format, output, [space, *listed_pictures(pictures), specs, plugin])
+    delivery = RecordOutput(format, output, [space, *listed_pictures(pictures), specs, plugin])
     with progress_bar("Pictures") as progress:
         answers = identify(
             space,
@@ -78,7 +78,7 @@ def command(
 
     for note in answers.notes:
         say(note, "yellow")
-    listing.deliver(answers.rows(), table, answers.save)
+    delivery.deliver(answers.rows(), table, answers.save)
 
 
 def _cells(answers: "Answers") -> Iterator[list[object]]:

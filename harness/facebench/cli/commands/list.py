@@ -20,22 +20,22 @@ def command(
     from rich.table import Table
 
     from facebench.cli.console import show
-    from facebench.registry import Registry
+    from facebench.registry.discovery import Registry
     from facebench.results.entries import grouped
     from facebench.results.terminal import plain
     from facebench.workflows.catalogue import catalogue
 
     registry = Registry(plugin or ())
     sections = grouped(catalogue(registry, only), lambda x: (x.entry.kind, x.entry.source))
-    for (kind, source), listings in sections.items():
+    for (kind, source), plugins in sections.items():
         show(plain(f"{kind.title()}s", "bold").append_text(plain(f" ({source})", "dim not bold")))
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
         table.add_column(min_width=20, overflow="fold")
         table.add_column(overflow="fold")
-        for listing in listings:
-            summary = plain(listing.error, "red") if listing.error else plain(listing.summary)
-            table.add_row(plain(listing.entry.name, "bold cyan"), summary)
-            for setting, help in listing.parameters:
+        for each in plugins:
+            summary = plain(each.error, "red") if each.error else plain(each.summary)
+            table.add_row(plain(each.entry.name, "bold cyan"), summary)
+            for setting, help in each.parameters:
                 table.add_row(plain(f"  {setting}"), plain(help, "dim"))
         show(table)
         show("")

@@ -36,9 +36,9 @@ def command(
       facebench morph s1 s2 -d deck -k 50 -o strip.png -o morph.gif
     """
     from facebench.cli.console import say
+    from facebench.io.writing import Writer, named_in
     from facebench.sheets import claim_pictures
     from facebench.workflows.morph import morph
-    from facebench.writing import Writer, named_in
 
     inputs = [first, last, space, dataset, recognizer, preprocess, plugin]
     claim_pictures(Writer(named_in(inputs)), output)

@@ -34,9 +34,9 @@ def command(
       facebench preview s1 s2 -d deck --perturb corrupt:density=0.3,0.9 -o noise.png
     """
     from facebench.cli.console import say
+    from facebench.io.writing import Writer, named_in
     from facebench.sheets import claim_pictures, save_picture
     from facebench.workflows.preview import preview
-    from facebench.writing import Writer, named_in
 
     claim_pictures(Writer(named_in([dataset, perturb, preprocess, plugin])), output)
     picture = preview(

@@ -33,10 +33,10 @@ def command(
       facebench reconstruct s1/10.pgm -d deck -k 5,25,100 -o rebuilt.png
     """
     from facebench.cli.console import say
-    from facebench.cli.listing import Listing, show_table
+    from facebench.cli.records import RecordOutput, show_table
     from facebench.workflows.reconstruct import reconstruct
 
-    listing = Listing(format, output, [space, faces, dataset, recognizer, preprocess, plugin])
+    delivery = RecordOutput(format, output, [space, faces, dataset, recognizer, preprocess, plugin])
     made = reconstruct(
         faces,
         components=components,
@@ -58,4 +58,4 @@ def command(
             if seen:
                 say(f"{name} was trained on, so it is rebuilt better than a new face.", "dim")
 
-    listing.deliver(rows, table, made.save)
+    delivery.deliver(rows, table, made.save)

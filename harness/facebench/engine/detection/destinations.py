@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from facebench.errors import InputError
+from facebench.io.writing import PICTURE, Signature, Writer, digest
 from facebench.sheets import picture_format
-from facebench.writing import PICTURE, Signature, Writer, digest
 
 CROP = Signature("crop")
 

@@ -10,12 +10,12 @@ from itertools import product
 from facebench.contracts.arrays import Array
 from facebench.engine.detection.perturbing import Scene, perturbed
 from facebench.engine.detection.scenes import SceneSet
-from facebench.engine.detection.search import Reach, Search, fit, load_crops
+from facebench.engine.detection.search import FaceSizes, Search, fit, load_crops
 from facebench.errors import InputError, PluginError, Skip
 from facebench.metrics.detection import as_boxes, match
+from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.results.base import Status
 from facebench.results.detection.comparison import DetectionCell, Searched
-from facebench.specs import Chain, Spec, chain_label
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Trial:
     scenes: Sequence[Spec]
     faces: Sequence[Spec]
     perturb: Sequence[Chain]
-    reach: Reach
+    sizes: FaceSizes
     seed: int
 
 
@@ -53,7 +53,7 @@ def measure(trial: Trial, progress: Callable[[int, int], None] | None) -> list[D
                 with _stopping(going):
                     scene = perturbed(chain, original, at, trial.seed)
                     for work in going:
-                        _search(work, scene, trial.reach)
+                        _search(work, scene, trial.sizes)
             done += 1
             if progress:
                 progress(done, total)
@@ -68,11 +68,11 @@ def _fitted(detector: Spec, faces: Spec, crops: Sequence[Array]) -> _Work:
     return work
 
 
-def _search(work: _Work, scene: Scene, reach: Reach) -> None:
+def _search(work: _Work, scene: Scene, sizes: FaceSizes) -> None:
     assert work.search
     with _stopping([work]):
         started = time.perf_counter()
-        found = work.search.candidates(scene.pixels, reach)
+        found = work.search.candidates(scene.pixels, sizes)
         seconds = time.perf_counter() - started
         taken = match(found, scene.faces, scene.ignored)
         work.searched.append(Searched(found, taken, as_boxes(scene.faces), seconds))

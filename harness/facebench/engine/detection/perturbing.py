@@ -8,9 +8,9 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.draws import Draws
 from facebench.contracts.steps import Perturbation
-from facebench.engine.feed import Feed
+from facebench.engine.feed import Pipeline
 from facebench.metrics.detection import as_boxes
-from facebench.specs import Chain
+from facebench.registry.specs import Chain
 
 # The value of a plane that only a change of brightness or colour would alter.
 _CONSTANT = 0.3
@@ -24,8 +24,8 @@ class Scene(NamedTuple):
 
 def applied(chain: Chain, pixels: Array, index: int, seed: int) -> Array:
     """One image of a set, perturbed. Its index in the set picks its noise."""
-    feed = Feed(np.broadcast_to(pixels, (index + 1, *pixels.shape)), (), seed)
-    return feed.perturbed(np.array([index]), chain, 0)[0]
+    pipeline = Pipeline(np.broadcast_to(pixels, (index + 1, *pixels.shape)), (), seed)
+    return pipeline.perturbed(np.array([index]), chain, 0)[0]
 
 
 def perturbed(chain: Chain, scene: Scene, index: int, seed: int) -> Scene:

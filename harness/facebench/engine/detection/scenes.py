@@ -9,11 +9,11 @@ from facebench.engine.detection.perturbing import Scene, applied
 from facebench.engine.detection.search import outside
 from facebench.errors import InputError, blame
 from facebench.images import fingerprint, stored_form
-from facebench.labels import checked_labels
 from facebench.metrics.detection import as_boxes
+from facebench.registry.specs import Chain, Spec
 from facebench.results.detection.comparison import Photos
 from facebench.results.entries import POOLED
-from facebench.specs import Chain, Spec
+from facebench.samples.labels import checked_labels
 
 
 class SceneSet:

@@ -13,7 +13,7 @@ from facebench.contracts.detectors import Finder, MapsHeat
 from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame
 from facebench.images import resize, to_colour, to_grey, to_unit
-from facebench.specs import Spec
+from facebench.registry.specs import Spec
 
 # A larger photograph is shrunk to this before the search, unless the user sets the scales.
 USUAL_PIXELS = 2_000_000
@@ -23,7 +23,7 @@ MOST_BOXES = 10_000
 
 
 @dataclass(frozen=True)
-class Reach:
+class FaceSizes:
     """Which sizes of face to look for. With neither field, the search chooses."""
 
     scales: tuple[float, ...] | None = None  # factors by which the photograph is resized
@@ -42,7 +42,7 @@ class Reach:
             raise InputError("A scale is a factor above 0: at 0.5, the photo is half its size.")
 
 
-AUTOMATIC = Reach()
+AUTOMATIC = FaceSizes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,22 +54,22 @@ class Search:
     window: tuple[float, float]
     threshold: float
 
-    def candidates(self, photo: Array, reach: Reach = AUTOMATIC) -> Array:
+    def candidates(self, photo: Array, sizes: FaceSizes = AUTOMATIC) -> Array:
         """Rows of x, y, width, height and score, best first, also those below the threshold."""
-        if self.obstacle(photo, reach):
+        if self.obstacle(photo, sizes):
             return np.empty((0, 5))
-        image = self._prepared(photo, reach)
+        image = self._prepared(photo, sizes)
         with _guard(self.detector, "find"):
-            found = _checked_boxes(self.finder.find(image, reach.scales), image)
+            found = _checked_boxes(self.finder.find(image, sizes.scales), image)
         across, down = photo.shape[1] / image.shape[1], photo.shape[0] / image.shape[0]
         found = found * (across, down, across, down, 1)
-        if reach.min_face:  # The margin is for the rounding of sizes to whole pixels.
-            found = found[found[:, 2] >= 0.95 * reach.min_face]
+        if sizes.min_face:  # The margin is for the rounding of sizes to whole pixels.
+            found = found[found[:, 2] >= 0.95 * sizes.min_face]
         return found[np.argsort(-found[:, 4], kind="stable")]
 
-    def faces(self, photo: Array, reach: Reach = AUTOMATIC, mark: int | None = None) -> Array:
+    def faces(self, photo: Array, sizes: FaceSizes = AUTOMATIC, mark: int | None = None) -> Array:
         """The best `mark` candidates, or else those that reach the threshold."""
-        return self.chosen(self.candidates(photo, reach), mark)
+        return self.chosen(self.candidates(photo, sizes), mark)
 
     def chosen(self, found: Array, mark: int | None = None) -> Array:
         return found[found[:, 4] >= self.threshold] if mark is None else found[:mark]
@@ -78,29 +78,29 @@ class Search:
     def maps_heat(self) -> bool:
         return isinstance(self.finder, MapsHeat)
 
-    def heatmap(self, photo: Array, reach: Reach = AUTOMATIC) -> Array:
+    def heatmap(self, photo: Array, sizes: FaceSizes = AUTOMATIC) -> Array:
         """The best score at each place, or -inf. It is smaller than a photo that was shrunk."""
         assert isinstance(self.finder, MapsHeat)
-        if self.obstacle(photo, reach):
+        if self.obstacle(photo, sizes):
             return np.full((1, 1), -np.inf)
-        image = self._prepared(photo, reach)
+        image = self._prepared(photo, sizes)
         with _guard(self.detector, "heatmap"):
-            heat = np.asarray(self.finder.heatmap(image, reach.scales), np.float32)
+            heat = np.asarray(self.finder.heatmap(image, sizes.scales), np.float32)
             if heat.shape != image.shape[:2] or not (heat < np.inf).all():
                 raise ValueError(f"it must return scores or -inf, of shape {image.shape[:2]}")
         return heat
 
-    def zoom(self, photo: Array, reach: Reach) -> float:
+    def zoom(self, photo: Array, sizes: FaceSizes) -> float:
         """The largest factor by which the photograph is resized for the search."""
-        if reach.scales:
-            return max(reach.scales)
-        if reach.min_face:
-            return self.window[0] / reach.min_face
+        if sizes.scales:
+            return max(sizes.scales)
+        if sizes.min_face:
+            return self.window[0] / sizes.min_face
         return min(1, math.sqrt(USUAL_PIXELS / (photo.shape[0] * photo.shape[1])))
 
-    def obstacle(self, photo: Array, reach: Reach = AUTOMATIC) -> str:
+    def obstacle(self, photo: Array, sizes: FaceSizes = AUTOMATIC) -> str:
         """Why no face can be found in this photograph, or nothing."""
-        (height, width), zoom = photo.shape[:2], self.zoom(photo, reach)
+        (height, width), zoom = photo.shape[:2], self.zoom(photo, sizes)
         if round(width * zoom) < self.window[0] or round(height * zoom) < self.window[1]:
             least = "x".join(f"{side / zoom:.0f}" for side in self.window)
             return f"at {width}x{height} it is smaller than the least face looked for, {least}"
@@ -108,14 +108,14 @@ class Search:
             return "it is blank"
         return ""
 
-    def _prepared(self, photo: Array, reach: Reach) -> Array:
-        (height, width), zoom = photo.shape[:2], self.zoom(photo, reach)
+    def _prepared(self, photo: Array, sizes: FaceSizes) -> Array:
+        (height, width), zoom = photo.shape[:2], self.zoom(photo, sizes)
         if width * height * zoom**2 > MOST_SEARCHED_PIXELS:
             raise InputError(
                 f"A search of a {width}x{height} photo at scale {zoom:.3g} covers more than "
                 f"{MOST_SEARCHED_PIXELS / 1e6:.0f} megapixels. Raise --min-face, or lower --scale."
             )
-        size = None if reach.scales else (round(width * zoom), round(height * zoom))
+        size = None if sizes.scales else (round(width * zoom), round(height * zoom))
         return _as_promised(photo, self.detector, size)
 
 
@@ -173,5 +173,5 @@ def _checked_boxes(answer: object, image: Array) -> Array:
 
 def outside(boxes: Array, image: Array) -> Array:
     """A mask of the boxes that share no pixel with the image."""
-    corners, sizes = boxes[:, :2], boxes[:, 2:4]
-    return np.any((corners >= image.shape[1::-1]) | (corners + sizes <= 0), axis=1)
+    corners, sides = boxes[:, :2], boxes[:, 2:4]
+    return np.any((corners >= image.shape[1::-1]) | (corners + sides <= 0), axis=1)

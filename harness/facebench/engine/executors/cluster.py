@@ -16,9 +16,8 @@ from facebench.engine.executors.processes import PackedTask, Setup, TaskWorker
 from facebench.engine.executors.workspace import Finished
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
-from facebench.errors import InputError, describe, listed, tell
-from facebench.extras import require
-from facebench.plugin_files import PluginFiles, files_in
+from facebench.errors import InputError, describe, listed, require, tell
+from facebench.registry.plugin_files import PluginFiles, files_in
 
 _FIRST_WORKER_SECONDS = 60
 

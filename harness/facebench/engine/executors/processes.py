@@ -11,12 +11,12 @@ import cloudpickle
 
 from facebench.contracts.arrays import Array, read_only
 from facebench.engine.executors.workspace import Finished, Workspace
-from facebench.engine.fingerprint import Fingerprints
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
 from facebench.errors import blame, describe
-from facebench.isolation import Crashed, Worker, restart_clock
-from facebench.plugin_files import PluginFiles
+from facebench.registry.fingerprint import Fingerprints
+from facebench.registry.isolation import Crashed, Worker, restart_clock
+from facebench.registry.plugin_files import PluginFiles
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from facebench.contracts.arrays import Array
 from facebench.engine.evaluate import evaluate
-from facebench.engine.feed import Feed
-from facebench.engine.fingerprint import Fingerprints
+from facebench.engine.feed import Pipeline
 from facebench.engine.outcomes import Outcome
 from facebench.engine.tasks import Task
-from facebench.specs import chain_label
+from facebench.registry.fingerprint import Fingerprints
+from facebench.registry.specs import chain_label
 
 Finished = Iterator[tuple[int, Outcome]]  # a cell's place in the plan, and a part of its outcome
 
@@ -31,7 +31,7 @@ class Workspace:
 
     def __init__(self, fingerprints: Fingerprints | None) -> None:
         self._fingerprints = fingerprints
-        self._feeds: dict[tuple[str, str], Feed] = {}
+        self._feeds: dict[tuple[str, str], Pipeline] = {}
 
     def run(self, tasks: Iterable[Task], pixels: Mapping[str, Array]) -> Finished:
         for task in tasks:
@@ -41,7 +41,7 @@ class Workspace:
         """Evaluate a task, and stamp each outcome with the code that really produced it."""
         key = task.pixels, chain_label(task.preprocess)
         if key not in self._feeds or task.timed:
-            self._feeds = {key: Feed(pixels, task.preprocess, task.seed)}
+            self._feeds = {key: Pipeline(pixels, task.preprocess, task.seed)}
         outcomes = evaluate(task, self._feeds[key])
         if self._fingerprints is None:
             yield from outcomes

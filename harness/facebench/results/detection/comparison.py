@@ -10,7 +10,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.errors import counted
-from facebench.files import natural_key
+from facebench.io.files import natural_key
 from facebench.metrics.detection import Curve, curve
 from facebench.results.base import Cell, Results
 from facebench.results.entries import POOLED, Entry, Metric

@@ -9,10 +9,10 @@ from facebench.contracts.arrays import Array
 from facebench.errors import counted
 from facebench.metrics.detection import FALSE_ALARM
 from facebench.results.detection.comparison import Detection, DetectionCell
-from facebench.results.detection.drawing import BLUE, GREEN, ORANGE, Mark, marked
 from facebench.results.entries import titles, varying
 from facebench.results.exhibits import Album, Exhibit, Picture
 from facebench.scanning import crop
+from facebench.sheets import BLUE, GREEN, ORANGE, Mark, marked
 
 _HEIGHT, _MOST_CLOSE_UPS = 320, 24
 

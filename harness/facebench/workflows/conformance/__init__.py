@@ -11,20 +11,20 @@ from typing import Any
 import facebench
 from facebench.contracts.parameters import parameters_of
 from facebench.errors import InputError, PluginError, Skip, blame, unknown
-from facebench.plugin_files import PluginFiles
-from facebench.registry import BUILT_IN, KINDS, Entry, Registry, one_command
+from facebench.registry.discovery import BUILT_IN, KINDS, Registration, Registry, one_command
+from facebench.registry.plugin_files import PluginFiles
+from facebench.registry.specs import Spec, resolve
 from facebench.results.base import Status
-from facebench.specs import Spec, resolve
-from facebench.workflows.conformance import others, recognizers, steps
+from facebench.workflows.conformance import checks
 
 _CHECKS: dict[str, Callable[[Spec], None]] = {
-    "dataset": others.check_dataset,
-    "recognizer": recognizers.check_recognizer,
-    "preprocessor": steps.check_preprocessor,
-    "perturbation": steps.check_perturbation,
-    "protocol": others.check_protocol,
-    "detector": others.check_detector,
-    "exporter": others.check_exporter,
+    "dataset": checks.check_dataset,
+    "recognizer": checks.check_recognizer,
+    "preprocessor": checks.check_preprocessor,
+    "perturbation": checks.check_perturbation,
+    "protocol": checks.check_protocol,
+    "detector": checks.check_detector,
+    "exporter": checks.check_exporter,
 }
 
 
@@ -59,7 +59,7 @@ def check_plugins(
     with one_command(timeout), ExitStack() as stack:
         judge: Judge = _verdict
         if timeout:
-            from facebench.isolation import Worker
+            from facebench.registry.isolation import Worker
 
             judge = partial(_verdict_apart, stack.enter_context(closing(Worker(timeout))))
         yield from _verdicts(given, files, judge)
@@ -104,7 +104,7 @@ def _kinds_of(item: Any, registry: Registry) -> list[str]:
     raise InputError(f"{plugin.__name__} must subclass facebench.Recognizer or one of its kin.")
 
 
-def _verdict_on_defaults(registry: Registry, entry: Entry, judge: Judge) -> Verdict:
+def _verdict_on_defaults(registry: Registry, entry: Registration, judge: Judge) -> Verdict:
     try:
         for key, parameter in parameters_of(entry.load()).items():
             if parameter.required:
@@ -119,7 +119,7 @@ def _verdict_on_defaults(registry: Registry, entry: Entry, judge: Judge) -> Verd
 def _verdict_apart(worker: Any, kind: str, spec: Spec) -> Verdict:
     import cloudpickle
 
-    from facebench.isolation import Crashed
+    from facebench.registry.isolation import Crashed
 
     files = list(PluginFiles.latest.files.values()) if PluginFiles.latest else []
     try:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facebench import Array, Detector, parameter
 from facebench.scanning import pyramid
 from facebench_plugins.detectors.hog.clutter import clutter
-from facebench_plugins.detectors.hog.crops import Crops
+from facebench_plugins.detectors.hog.crops import TrainingFaces
 from facebench_plugins.detectors.hog.examples import Examples
 from facebench_plugins.detectors.hog.features import channels, describe
 from facebench_plugins.detectors.hog.finder import HogFinder
@@ -29,7 +29,7 @@ class Hog(Detector):
         rng = np.random.default_rng(self.seed)
         scene = clutter(rng)
         anything = Background(_windows(scene), COARSE.mirror(), ridge=0.07)
-        crops = Crops.choose(faces, rng).aligned(anything)
+        crops = TrainingFaces.choose(faces, rng).aligned(anything)
         box = COARSE.face, COARSE.face * crops.aspect
 
         # The first stage tells the average face from clutter.

@@ -19,12 +19,12 @@ _ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Crops:
+class TrainingFaces:
     pixels: Array  # (n, h, w), each of mean 0.5
     poses: Array  # (n, 4): where the face is in each
 
     @classmethod
-    def choose(cls, faces: Sequence[Array], rng: np.random.Generator) -> "Crops":
+    def choose(cls, faces: Sequence[Array], rng: np.random.Generator) -> "TrainingFaces":
         """A bounded number, so that thousands cost no more, and without those deep in shadow."""
         seen = [faces[at] for at in rng.permutation(len(faces))[:_MOST_SEEN]]
         seen = [face for face in seen if face.max() > face.min()]
@@ -52,7 +52,7 @@ class Crops:
         x, y = posed(x, y, self.poses[which])
         return sample(self.pixels, which, _WIDTH * (x + 0.5), _WIDTH * (y + self.aspect / 2))
 
-    def aligned(self, background: Background) -> "Crops":
+    def aligned(self, background: Background) -> "TrainingFaces":
         """Move each crop to fit a template of all the others and of their mirror images."""
         if len(self) < 3:
             return self
@@ -66,7 +66,9 @@ class Crops:
                 for sign in (-1, 1)
             )
             poses = crops.poses + steps * summit(back, np.vecdot(plain, others)[:, None], forth)
-            crops = Crops(self.pixels, poses - poses.mean(axis=0))  # The framing stays the user's.
+            crops = TrainingFaces(
+                self.pixels, poses - poses.mean(axis=0)
+            )  # The framing stays the user's.
         return crops
 
     def _features(self) -> Array:
@@ -74,4 +76,4 @@ class Crops:
 
     def _fits(self, move: Array, templates: Array) -> Array:
         """Each crop's score on its own template, after a change of pose."""
-        return np.vecdot(Crops(self.pixels, self.poses + move)._features(), templates)
+        return np.vecdot(TrainingFaces(self.pixels, self.poses + move)._features(), templates)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facebench import Array
-from facebench_plugins.detectors.hog.crops import Crops
+from facebench_plugins.detectors.hog.crops import TrainingFaces
 from facebench_plugins.detectors.hog.features import smooth
 from facebench_plugins.detectors.hog.windows import Window, posed
 
@@ -16,7 +16,7 @@ _TILTS = -0.2, 0, 0, 0.2  # radians
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    crops: Crops
+    crops: TrainingFaces
     scene: Array  # clutter, for backdrops
     window: Window
     rng: np.random.Generator

@@ -7,7 +7,7 @@ import numpy as np
 
 from facebench import Array
 from facebench.scanning import add_heat, overlaps, suppress
-from facebench_plugins.detectors.hog.company import with_company
+from facebench_plugins.detectors.hog.context import with_context
 from facebench_plugins.detectors.hog.features import CELL, describe
 from facebench_plugins.detectors.hog.scan import FIRST_CENTRE, candidates, close_ups, score_maps
 from facebench_plugins.detectors.hog.templates import Judge, Templates
@@ -29,7 +29,7 @@ class HogFinder:
 
     def find(self, image: Array, scales: Sequence[float] | None = None) -> Array:
         found, features = self._shortlist(image, scales)
-        return _vote(with_company(found, features, self.judge.background))
+        return _vote(with_context(found, features, self.judge.background))
 
     def heatmap(self, image: Array, scales: Sequence[float] | None = None) -> Array:
         """The first stage's scores: the second sees only a few places."""

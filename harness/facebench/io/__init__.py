@@ -1,0 +1,1 @@
+"""Files: where they live, how they are read, and how they are safely written."""

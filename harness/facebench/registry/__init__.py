@@ -1,0 +1,1 @@
+"""Finding plugins, and reading the specs that name them: `name:key=value,key=value`."""
