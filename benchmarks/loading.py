@@ -13,9 +13,9 @@ from PIL import Image
 from scipy.io import savemat
 from tabulate import tabulate
 
-from facebench.engine.loading import load
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
+from facebench.samples.loading import load
 
 COUNTS = (300, 3000)
 

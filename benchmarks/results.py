@@ -18,8 +18,10 @@ import numpy as np
 from rich.console import Console
 
 import facebench
-from facebench.results.identification import Split
-from facebench.results.verification import Claims, Verification, VerificationCell
+from facebench.samples.splits import Split
+from facebench.tasks.verification.cell import VerificationCell
+from facebench.tasks.verification.pairs import Pairs
+from facebench.tasks.verification.task import VERIFICATION
 
 PAIRS = 10_000_000
 CHROMIUM_FLAGS = [
@@ -51,10 +53,12 @@ def pairs(mated_share: float, people: int = 1000, probes: int = 10_000) -> None:
     cell = VerificationCell(
         labels={"perturb": "", "recognizer": "random"},
         split=Split(census, (), "", ()),
-        claims=Claims(probe, claimed, np.zeros(PAIRS, np.int16)),
-        distances=distances,
+        arrays={
+            "distances": distances,
+            **Pairs(probe, claimed, np.zeros(PAIRS, np.int16)).arrays(),
+        },
     )
-    results = Verification([cell], {"seed": 0})
+    results = facebench.Results(VERIFICATION, [cell], {"seed": 0})
     wall, processor = timed(lambda: (results.rows(), results.tables(), results.charts()))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -36,7 +36,7 @@ class Course(Dataset):
         if unpaired := [(one | other)[person] for person in sorted(one.keys() ^ other.keys())]:
             notes.append(f"Without a partner of the same number: {listed(unpaired)}")
         return Faces(
-            images=ImageFiles(names, source.image),
+            images=ImageFiles.within(source, names),
             subjects=[person for files in crops.values() for person in files],
             groups=[group for group, files in crops.items() for _ in files],
             names=names,

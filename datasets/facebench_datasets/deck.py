@@ -48,7 +48,7 @@ class Deck(Dataset):
         copy = Copy("deck", source, files, real_fingerprints("deck"), self.check)
         names = list(files.values())
         return Faces(
-            images=ImageFiles(names, copy.image),
+            images=ImageFiles.within(source, names, strict=False),
             subjects=list(map(_person, files)),
             names=names,
             notes=passed_over(set(pictures) - set(names), "picture", "not named like s1/1.pgm"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from facebench import Array, InputError
+from facebench import InputError
 from facebench.errors import counted, listed
 from facebench.io.sources import Source
 
@@ -39,13 +39,11 @@ class Copy:
         self._dataset, self._place = dataset, place
         self._names, self._real, self._enforced = names, real, enforced
 
-    def image(self, name: str) -> Array:
-        """A file's pixels, even if they are shifted: `check` is what judges them."""
-        assert isinstance(self._place, Source)
-        return self._place.image(name, strict=False)
-
     def check(self, prints: Sequence[str]) -> list[str]:
-        """Refuse a copy that is not the real one or, with `check=false`, mark its results."""
+        """Refuse a copy that is not the real one or, with `check=false`, mark its results.
+
+        Its files are to be read leniently, even if their pixels are shifted: this judges them.
+        """
         real, names = self._real, self._names
         found = dict(zip(names, prints, strict=True))
         altered = [key for key, each in found.items() if each and real.get(key, each) != each]

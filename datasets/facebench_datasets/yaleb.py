@@ -52,7 +52,7 @@ class YaleB(Dataset):
         copy = Copy("yaleb", source, files, real, self.check)
         names = list(files.values())
         return Faces(
-            images=ImageFiles(names, source.image if raw and self.check else copy.image),
+            images=ImageFiles.within(source, names, strict=raw and self.check),
             subjects=[key[:7] for key in files],
             groups=[_SUBSETS.get(key[11:], 5) for key in files],
             names=names,

@@ -1,6 +1,8 @@
 """The one image reader, and conversions between stored pixels and what plugins see."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 
 from facebench.errors import InputError
 from facebench.io.decoding import decode
-from facebench.io.sources import Folder, read_file
+from facebench.io.sources import Folder, Source, read_file
 
 Array = NDArray[Any]
 
@@ -26,10 +28,33 @@ def pictures_under(folder: Path) -> list[Path]:
 
 
 class ImageFiles(Sequence[Array]):
-    """Pictures that are read one at a time, so that large ones are shrunk before the next."""
+    """Pictures that are read on demand. `read` turns one of `paths` into its pixels.
+
+    With the default reader, they are decoded on every core, and once for all runs.
+    """
 
     def __init__(self, paths: Sequence[Any], read: Callable[[Any], Array] = read_image) -> None:
         self.paths, self._read = paths, read
+        self._source: Source | None = None
+        self.strict = True
+
+    @classmethod
+    def within(cls, source: Source, names: Sequence[str], strict: bool = True) -> "ImageFiles":
+        files = cls(names, partial(source.image, strict=strict))
+        files._source, files.strict = source, strict
+        return files
+
+    @property
+    def plain(self) -> bool:
+        """Whether each picture is just the decoding of its `content`."""
+        return self._source is not None or self._read is read_image
+
+    def content(self, at: int) -> tuple[bytes, str]:
+        """A file's bytes, and its name for messages."""
+        name = self.paths[at]
+        if self._source:
+            return self._source.read(name), f"{self._source.path}{os.sep}{name}"
+        return read_file(name), str(name)
 
     def __len__(self) -> int:
         return len(self.paths)

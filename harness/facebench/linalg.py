@@ -4,6 +4,7 @@ A uint8 array stands for its values over 255. Products of such arrays are exact,
 float32, so they cannot depend on batch size, thread count or processor.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +91,33 @@ def products_and_energies(left: Array, right: Array) -> tuple[Array, Array]:
     products += 128 * right_sums
     products /= 255**2
     return products, (squares + 256 * left_sums + constant) / 255**2
+
+
+def centred_columns(rows: Array) -> Array:
+    """8-bit rows as `changed_products` takes them: less 128, with a row for each pixel."""
+    return np.ascontiguousarray((rows ^ 128).view(np.int8).T)
+
+
+def changed_products(
+    rows: Array, products: Array, squares: Array, columns: Array, places: Array, levels: Array
+) -> tuple[Array, Array]:
+    """Put `levels` at these flat places of 8-bit rows, and update
+    `products_and_energies` exactly.
+    """
+    places, levels = np.divmod(np.sort(places.astype(np.int64) << 8 | levels), 256)
+    old, (images, pixels) = rows.take(places), np.divmod(places, rows.shape[1])
+    rows.put(places, levels)
+    steps = (levels - old).astype(np.float32)
+    # In whole squared grey levels, so that nothing accumulates from one update to the next.
+    sums = np.rint(products * 255**2) + 128 * np.bincount(images, steps, len(rows))[:, None]
+    squares = np.rint(squares * 255**2) + np.bincount(images, steps * (levels + old), len(rows))
+    bounds = np.searchsorted(images, np.arange(len(rows) + 1)).tolist()
+    for row, (start, stop) in zip(sums, itertools.pairwise(bounds), strict=True):
+        # A step is at most 255 and a centred level 128, so half as many terms are exact.
+        for at in range(start, stop, _EXACT_TERMS // 2):
+            part = slice(at, min(at + _EXACT_TERMS // 2, stop))
+            row += steps[part] @ columns.take(pixels[part], axis=0).astype(np.float32)
+    return sums / 255**2, squares / 255**2
 
 
 def energies(rows: Array) -> Array:

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.escaping import harmless
-from facebench.images import resize, to_grey, to_unit
+from facebench.images import Array, resize, to_grey, to_unit
 from facebench.io.writing import PICTURE, Signature, Writer, signed
 
 _GAP, _LINE, _TITLE = 10, 16, 30

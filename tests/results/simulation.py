@@ -6,8 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from facebench.metrics.significance import ALPHA, sign_flip
-from facebench.metrics.uncertainty import Tally, difference_intervals, intervals
+from facebench.results.statistics import ALPHA, Tally, difference_intervals, intervals, sign_flip
 
 UNEQUAL = "1 to 57"
 GRID = list(itertools.product((0.5, 1, 2), (1, 7, 57, UNEQUAL), (0.002, 0.02, 0.1, 0.2, 0.5)))

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -45,10 +46,35 @@ def test_a_saved_run_exports_the_same_elsewhere_with_the_data_gone(cli, desk, co
         assert Path(f"after.{format}").read_bytes() == Path(f"before.{format}").read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["identification", "verification"])
+@pytest.mark.parametrize("kind", ["identification", "verification", "pairs"])
 def test_version_1_of_the_format_is_still_read(cli, kind):
     done = cli("export --format markdown", FIXTURES / kind)
     assert done.out == (FIXTURES / f"{kind}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_detection_run_of_the_first_release_opens_whole(cli, saved_again):
+    source = FIXTURES / "detection"
+    if saved_again:
+        assert cli("export --save again", source).status == 0
+        source = "again"
+    before = list(csv.DictReader((FIXTURES / "detection.csv").read_text().splitlines()))
+    rows = cli("export --format csv -o report.html -o curves.png", source).rows
+    for old, new in zip(before, rows, strict=True):
+        for key, text in old.items():
+            assert text == new[key] or float(text) == float(new[key]), key
+    shown = (
+        (FIXTURES / "detection.md").read_text("utf-8"),
+        cli("export --format markdown", source).out,
+    )
+    old, new = ([line.split("|")[1:-2] for line in text.splitlines()[:6]] for text in shown)
+    assert old == new
+    noisy_hog = cli("export --format csv --metric recall@5", source).rows[-1]
+    assert (
+        float(noisy_hog["recall@0"])
+        <= float(noisy_hog["recall@5"])
+        <= float(noisy_hog["recall@10"])
+    )
 
 
 def test_a_detection_run_is_saved_and_exported_too(cli, desk):

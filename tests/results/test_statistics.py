@@ -5,10 +5,9 @@ import pytest
 from scipy import stats
 
 import facebench
-from facebench.metrics.claims import Scored
-from facebench.metrics.quantiles import beta_quantile, t_quantile
-from facebench.metrics.significance import holm, sign_flip
-from facebench.metrics.uncertainty import Tally, difference_intervals, intervals
+from facebench.results.quantiles import beta_quantile, t_quantile
+from facebench.results.statistics import Tally, difference_intervals, holm, intervals, sign_flip
+from facebench.tasks.verification.metrics import Scored
 from results import simulation
 from support import pooled, spawn, toy_faces
 
@@ -110,5 +109,5 @@ def test_a_plain_run_imports_nothing_heavy():
     done = spawn("run -d dome:people=7 --detail interval", PYTHONPROFILEIMPORTTIME="1")
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "[95% interval]" in done.out
-    assert "facebench.results.marks" in imported
+    assert "facebench.views.marks" in imported
     assert not imported & {"scipy", "matplotlib", "jinja2", "tabulate", "tomllib"}

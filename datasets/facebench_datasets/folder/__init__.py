@@ -52,7 +52,7 @@ class Folder(Dataset):
         names = [shot.name for shot in shots]
         grouped = any(shot.group for shot in shots)
         return Faces(
-            images=ImageFiles(names, source.image),
+            images=ImageFiles.within(source, names),
             subjects=[shot.subject for shot in shots],
             groups=[shot.group for shot in shots] if grouped else None,
             names=_unwrapped(names),

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -48,14 +49,11 @@ class SceneFiles(Dataset):
                 f"{_other_way(upright)}."
             )
 
-        def read(path: Path) -> Array:
-            pixels = read_image(path)
-            return pixels if upright else as_stored(pixels, headers[path].orientation)
-
+        undone = {path: 1 if upright else header.orientation for path, header in headers.items()}
         parts = [photo.part or "other" for photo in photos]
         root = os.path.commonpath([photo.path.resolve().parent for photo in photos])
         return Scenes(
-            images=ImageFiles(list(headers), read),
+            images=ImageFiles(list(headers), partial(_read, undone)),
             faces=[np.array(photo.faces or np.empty((0, 4))) for photo in photos],
             names=[photo.path.resolve().relative_to(root).as_posix() for photo in photos],
             groups=parts if len(set(parts)) > 1 else None,
@@ -70,6 +68,10 @@ class SceneFiles(Dataset):
             if part not in known:
                 raise unknown(f"part of {self.path}", part, known)
         return [photo for photo in photos if not self.part or photo.part in self.part]
+
+
+def _read(orientations: dict[Path, int], path: Path) -> Array:
+    return as_stored(read_image(path), orientations[path])
 
 
 def _mark_files(path: Path) -> list[Path]:

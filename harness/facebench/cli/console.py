@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console, RenderableType
 
 from facebench.escaping import harmless, harmless_stderr, unescaped_stderr, utf8
-from facebench.results.terminal import plain
+from facebench.views.terminal import plain
 
 
 def show(renderable: RenderableType) -> None:
@@ -27,7 +27,7 @@ def say(message: str, style: str = "") -> None:
 
 
 @contextmanager
-def progress_bar(doing: str) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(doing: str) -> Iterator[Callable[[float, int], None] | None]:
     """In a terminal, a bar that is moved by calls of (done, total) and leaves no trace."""
     if not sys.stderr.isatty():
         yield None

@@ -7,13 +7,15 @@ from typing import Any
 
 import typer
 
-from facebench.cli.console import emit, say, show
+from facebench.cli.console import emit, progress_bar, say, show
+from facebench.errors import InputError
 from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
-from facebench.results.base import Results
-from facebench.results.exporting import exporter_for, notice, render, shows_faces
 from facebench.results.view import View
+from facebench.views.exporting import exporter_for, notice, render, shows_faces
+from facebench.views.results import Results
+from facebench.workflows.compare import compare, task_of
 
 # A file to write, perhaps with options of the view that hold for it alone.
 File = Path | tuple[Path, Mapping[str, Any]]
@@ -47,15 +49,30 @@ class Output:
             writer.claim_run(save)
         writer.claim(path for path, _ in pairs)
 
-    def expect(self, kind: type[Results[Any]]) -> None:
-        """Refuse a metric that this kind of results lacks."""
+    def computed(self, command: str, given: Mapping[str, Any]) -> Results[Any]:
+        """Run a comparison, keeping what the outputs will need."""
         for name in self.metrics:
-            kind.metric(name)
+            task_of(command).metric(name)
+        options = dict(given)
+        options |= {"cache": not options.pop("no_cache", False), "timed": "time" in self.metrics}
+        exporters = (exporter.plugin for exporter, _ in self._exporters)
+        needs_scores = bool(self._save) or any(getattr(x, "needs_scores", False) for x in exporters)
+        with progress_bar("Cells") as progress:
+            return compare(command, options | {"keep_scores": needs_scores, "progress": progress})
 
-    @property
-    def needs_scores(self) -> bool:
-        return bool(self._save) or any(
-            getattr(exporter.plugin, "needs_scores", False) for exporter, _ in self._exporters
+    def loaded_or_run(self, given: Mapping[str, Any]) -> Results[Any]:
+        """The saved runs, if any are named, or else a new run."""
+        if not given.get("runs"):
+            return self.computed("run", {name: x for name, x in given.items() if name != "runs"})
+        from facebench.workflows.export import gather
+
+        for flag in sorted(given.keys() - {"runs", "plugin"}):
+            raise InputError(
+                f"--{flag.replace('_', '-')} is for a new run. To pick from a saved one, "
+                "write for example --only recognizer=fisher."
+            )
+        return gather(
+            given["runs"], self.view, self.metrics, given.get("plugin"), self.wants_faces, say
         )
 
     def wants_faces(self, results: Results[Any]) -> bool:
@@ -80,7 +97,7 @@ class Output:
                 if message:
                     say(message)
         if self._save:
-            from facebench.results.saving import save
+            from facebench.results.saved import save
 
             view = results.view.changed(**self.view)
             for message in save(replace(results, view=view), self._save):
@@ -99,4 +116,8 @@ class Output:
     def _viewed(self, results: Results[Any], own: Mapping[str, Any]) -> Results[Any]:
         viewed = results.viewed(**self.view | dict(own))
         # As they are saved, so that a later export gives the very same files.
-        return viewed.anonymous() if self._save else viewed
+        if not self._save:
+            return viewed
+        from facebench.results.privacy import anonymous
+
+        return anonymous(viewed)

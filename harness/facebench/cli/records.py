@@ -12,8 +12,8 @@ from facebench.cli.console import emit, say, show
 from facebench.errors import InputError
 from facebench.escaping import as_csv
 from facebench.io.writing import ARRAYS, PICTURE, Writer, named_in
-from facebench.results.terminal import plain
 from facebench.sheets import picture_format
+from facebench.views.terminal import plain
 
 _RECORD_FORMATS = ("csv", "json")
 

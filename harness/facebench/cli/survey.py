@@ -6,7 +6,7 @@ from rich.table import Table
 
 from facebench.cli.console import show
 from facebench.errors import counted, listed
-from facebench.results.terminal import plain
+from facebench.views.terminal import plain
 from facebench.workflows.survey import Survey
 
 _MOST_LINES = 200

@@ -29,6 +29,20 @@ class Draws:
         """Read-only standard normal float32, of shape (images, *shape)."""
         return self._draw("normal", shape, lambda stream: stream.standard_normal(shape, np.float32))
 
+    def ranked(self, *shape: int) -> tuple[Array, Array]:
+        """The numbers of `uniform`, over the whole batch: in rising order, and their
+        flat places.
+        """
+        key, drawn = (self._calls, "ranked", shape), self.uniform(*shape).ravel()
+        if key not in self._drawn:
+            # Such floats sort as their bits do, and one sort is far quicker than an argsort.
+            both = drawn.view(np.uint32).astype(np.uint64) << 32 | np.arange(
+                len(drawn), dtype=np.uint64
+            )
+            both.sort()
+            self._drawn[key] = np.array([both >> 32, both], np.uint32)
+        return self._drawn[key][0].view(np.float32), self._drawn[key][1]
+
     def generators(self) -> "list[np.random.Generator]":
         """A NumPy generator for each image, for any other distribution."""
         self._calls += 1

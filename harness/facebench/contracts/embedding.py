@@ -2,17 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from facebench import linalg
+from facebench.contracts.abilities import Basis
 from facebench.contracts.arrays import Array
 from facebench.contracts.matching import NearestGallery, Pairwise
 from facebench.contracts.recognizers import Gallery, Recognizer
-
-if TYPE_CHECKING:
-    from facebench.contracts.abilities import Basis
 
 
 class Embedder(Recognizer):
@@ -22,10 +20,22 @@ class Embedder(Recognizer):
 
     @abstractmethod
     def embed(self, images: Array) -> Array:
-        """One vector of features for each image, whatever else is in the batch."""
+        """One vector of features for each image, whatever else is in the batch.
+
+        A vector of NaN says that the image has none, which counts as a failure to acquire.
+        """
+
+    @property
+    def distance(self) -> str | Pairwise:
+        """Override this in place of `metric` where that is a parameter with other names."""
+        return self.metric
+
+    def admit(self, count: int) -> None:
+        """Raise `Skip` for a gallery of too many images, before any is embedded."""
 
     def enroll(self, images: Array, labels: Array) -> Gallery:
-        return NearestGallery(self.embed, images, labels, self.metric)
+        self.admit(len(images))
+        return NearestGallery(self.embed, images, labels, self.distance)
 
 
 class Projection(Embedder):
@@ -53,9 +63,7 @@ class Projection(Embedder):
         self._noun, self._first = noun, first
         return self
 
-    def basis(self) -> "Basis":
-        from facebench.contracts.abilities import Basis
-
+    def basis(self) -> Basis:
         return Basis(self.axes, self.mean, self._noun, self._first)
 
     def reconstruct(self, features: Array) -> Array:

@@ -1,10 +1,7 @@
 """Exporters."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
-
-if TYPE_CHECKING:
-    from facebench.results.base import Results
+from typing import Any, ClassVar
 
 
 class Exporter(ABC):
@@ -15,9 +12,9 @@ class Exporter(ABC):
     needs_scores: ClassVar[bool] = False
 
     @abstractmethod
-    def export(self, results: "Results[Any]") -> str | bytes:
-        """The content of the file: from `results.records()`, `tables()` or `charts()`."""
+    def export(self, results: Any) -> str | bytes:
+        """The content of the file: from `facebench.Results`, such as its `records()`."""
 
-    def holds_faces(self, results: "Results[Any]") -> bool:
+    def holds_faces(self, results: Any) -> bool:
         """Whether the file shows people. If so, the user is told."""
         return False

@@ -1,15 +1,18 @@
 """Nearest-neighbour matching: a person's distance is that of their nearest gallery image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from facebench import linalg
 from facebench.contracts.arrays import Array
 from facebench.contracts.recognizers import Matches
+from facebench.images import to_unit
 
 # From gallery rows and probe rows, to distances of shape (gallery, probes).
 Pairwise = Callable[[Array, Array], Array]
+
+_BLOCK_VALUES, _CACHED_VALUES = 1 << 24, 1 << 16
 
 
 def features_of(embed: Callable[[Array], Array], images: Array) -> Array:
@@ -23,15 +26,115 @@ def features_of(embed: Callable[[Array], Array], images: Array) -> Array:
     return linalg.flatten(features)
 
 
+class FeatureTable:
+    """The features of some of `count` images. `metric` is "l2", "mse", "cosine" or a function.
+
+    Features that are 8-bit grey levels are kept as such, and rows that are never put take
+    no memory.
+    """
+
+    def __init__(self, count: int, metric: str | Pairwise) -> None:
+        if isinstance(metric, str) and metric not in ("l2", "mse", "cosine"):
+            raise ValueError(f"metric must be 'l2', 'mse', 'cosine' or a function, not {metric!r}")
+        self.metric = metric
+        self.filled, self.failed = np.zeros(count, bool), np.zeros(count, bool)
+        self.rows = np.zeros((count, 0))
+        self._levels = False
+
+    @classmethod
+    def of(cls, features: Array, metric: str | Pairwise) -> "FeatureTable":
+        table = cls(len(features), metric)
+        table.put(slice(None), features)
+        return table
+
+    def put(self, places: Array | slice, features: Array) -> None:
+        if features.dtype.kind == "f" and np.isnan(features[:, 0]).any():
+            failed = np.asarray(np.isnan(features).all(axis=1, keepdims=True))
+            self.failed[places] = failed[:, 0]
+            features = np.where(failed, 0, features)
+        first = not self.rows.shape[1]
+        kept = linalg.compact(features) if first or self._levels else features
+        if first:
+            self._levels = kept is not features
+            whole = isinstance(places, slice)
+            self.rows = kept if whole else np.zeros((len(self.rows), kept.shape[1]), kept.dtype)
+        elif self._levels and kept is features:
+            self._levels, narrow, self.rows = (
+                False,
+                self.rows,
+                np.zeros(self.rows.shape, kept.dtype),
+            )
+            self.rows[self.filled] = to_unit(narrow[self.filled])
+        if self.rows is not kept:
+            self.rows[places] = kept
+        self.filled[places] = True
+
+    def __getitem__(self, places: Array | slice) -> Array:
+        """In the form that the metric takes. For "l2", uint8 stands for its values over 255."""
+        rows = self.rows[places]
+        if callable(self.metric):
+            return to_unit(rows) if self._levels else rows
+        if self.metric == "cosine":
+            return linalg.unit_rows(rows.astype(np.float64))
+        return (
+            rows
+            if self._levels or rows.dtype == np.float32
+            else rows.astype(np.float64, copy=False)
+        )
+
+    def paired(self, places: Array, probes: "FeatureTable", others: Array) -> Array:
+        """The distance between each of these rows and its partner among the probes."""
+        distances = np.empty(len(places))
+        for part in linalg.blocks(len(places), _CACHED_VALUES // self.rows.shape[1]):
+            ours, theirs = self[places[part]], probes[others[part]]
+            if callable(self.metric):
+                both = zip(ours[:, None], theirs[:, None], strict=True)
+                distances[part] = [np.asarray(self.metric(*pair)).item() for pair in both]
+            elif self.metric == "cosine":
+                distances[part] = 1 - np.vecdot(ours, theirs)
+            else:
+                exact = ours.dtype == theirs.dtype == np.uint8
+                gaps = (
+                    ours - theirs.astype(float)
+                    if exact
+                    else linalg.precise(ours) - linalg.precise(theirs)
+                )
+                distances[part] = self.scaled(
+                    np.sqrt(np.vecdot(gaps, gaps) / (255**2 if exact else 1))
+                )
+        distances[self.failed[places] | probes.failed[others]] = np.inf
+        return distances
+
+    def scaled(self, lengths: Array) -> Array:
+        """L2 distances, as the metric gives them."""
+        return (255 * lengths) ** 2 / self.rows.shape[1] if self.metric == "mse" else lengths
+
+
 class NearestGallery:
     """Enrolled feature vectors. `metric` is "l2", "mse", "cosine", or a `Pairwise` function."""
 
     def __init__(
         self, embed: Callable[[Array], Array], images: Array, labels: Array, metric: str | Pairwise
     ) -> None:
-        if isinstance(metric, str) and metric not in ("l2", "mse", "cosine"):
-            raise ValueError(f"metric must be 'l2', 'mse', 'cosine' or a function, not {metric!r}")
-        self._embed, self._metric = embed, metric
+        table = FeatureTable.of(features_of(embed, images), metric)
+        self._arrange(embed, table, np.arange(len(images)), labels)
+
+    @classmethod
+    def among(
+        cls, embed: Callable[[Array], Array], table: FeatureTable, places: Array, labels: Array
+    ) -> "NearestGallery":
+        """Enroll some rows of a table, without a copy of them."""
+        gallery = cls.__new__(cls)
+        gallery._arrange(embed, table, places, labels)
+        return gallery
+
+    def _arrange(
+        self, embed: Callable[[Array], Array], table: FeatureTable, places: Array, labels: Array
+    ) -> None:
+        self._embed, self._table = embed, table
+        self.failed = table.failed[places]  # a mask of the images that gave no features
+        if self.failed.all():
+            raise ValueError("the features of every gallery image are NaN")
         self._counts = np.bincount(labels)
         self._cohorts = [
             np.flatnonzero(self._counts == n) for n in sorted(set(self._counts.tolist()))
@@ -49,45 +152,49 @@ class NearestGallery:
         )
         self._firsts = np.argsort(self._order)[by_person[starts]]
         self._strides = np.bincount(self._counts)[self._counts]
-        self._features = self._features_of(images)
-        if (np.diff(self._order) < 0).any():
-            self._features = self._features[self._order]
-        self._energies = linalg.energies(self._features) if isinstance(metric, str) else None
+        self._places = places[self._order]
+        self._blocks = list(linalg.blocks(len(places), _BLOCK_VALUES // table.rows.shape[1]))
+        self._only_block = table[self._places] if len(self._blocks) == 1 else None
+        if table.metric in ("l2", "mse"):
+            self._halves = np.concatenate([linalg.energies(x) for x in self._features()]) / 2
 
     def distances(self, probes: Array) -> Array:
         return self.match(probes).distances
 
     def match(self, probes: Array) -> Matches:
-        features = self._features_of(probes)
-        if callable(self._metric):
-            costs = np.asarray(self._metric(self._features, features), np.float64).T
-            distances = self._least_by_person(costs)
-        elif self._metric == "cosine":
-            costs = -linalg.inner_products(features, self._features)
-            distances = 1 + self._least_by_person(costs)
-        else:
+        table = FeatureTable.of(features_of(self._embed, probes), self._table.metric)
+        return self.match_features(table, slice(None))
+
+    def match_features(self, table: FeatureTable, places: Array | slice) -> Matches:
+        """A distance is infinite if the probe, or every image of the person, gave no features."""
+        features, metric = table[places], table.metric
+        pieces = [
+            np.asarray(metric(block, features), np.float64).T
+            if callable(metric)
+            else linalg.inner_products(features, block)
+            for block in self._features()
+        ]
+        costs = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+        if not callable(metric):
             # |g - p|^2 / 2 = |g|^2 / 2 - g.p + |p|^2 / 2, whose last term can wait for the minimum.
-            assert self._energies is not None
-            costs = linalg.inner_products(features, self._features)
-            np.subtract(self._energies / 2, costs, out=costs)
+            np.subtract(0 if metric == "cosine" else self._halves, costs, out=costs)
+        if self.failed.any():
+            costs[:, self.failed[self._order]] = np.inf
+        distances = self._least_by_person(costs)
+        if metric == "cosine":
+            distances += 1
+        elif not callable(metric):
             energies = linalg.energies(features)[:, None]
-            squares = self._least_by_person(costs)
-            squares *= 2
-            squares += energies
-            distances = linalg.root(squares, energies)
-            if self._metric == "mse":
-                distances = (255 * distances) ** 2 / features.shape[1]
+            distances *= 2
+            distances += energies
+            distances = table.scaled(linalg.root(distances, energies))
+        distances[table.failed[places]] = np.inf
         return Matches(distances, lambda people: self._nearest_images(costs, people))
 
-    def _features_of(self, images: Array) -> Array:
-        features = features_of(self._embed, images)
-        if callable(self._metric):
-            return features
-        if self._metric == "cosine":
-            return linalg.unit_rows(features.astype(np.float64))
-        if features.dtype == np.float32:
-            return linalg.compact(features)
-        return features.astype(np.float64, copy=False)
+    def _features(self) -> Iterator[Array]:
+        """A large gallery is brought into the metric's form a block at a time."""
+        for part in self._blocks:
+            yield self._table[self._places[part]] if self._only_block is None else self._only_block
 
     def _least_by_person(self, costs: Array) -> Array:
         if len(self._cohorts) == 1:

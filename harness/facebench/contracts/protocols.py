@@ -20,7 +20,7 @@ class Census:
     group_names: tuple[str, ...]  # empty if the dataset has no groups
     groups: Array  # for each image, an index into `group_names`; 0 if there are none
     names: tuple[str, ...]  # for each image
-    pictures: Array  # for each image, the index of the first image of which it is a copy
+    originals: Array  # for each image, the index of the first image of which it is a copy
     size: str = ""
     title: str = ""
     group_noun: str = "group"

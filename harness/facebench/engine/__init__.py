@@ -1,1 +1,1 @@
-"""Plan the cells of a run, evaluate them, and keep them."""
+"""Running any task: its cells are planned, cached, shared out and gathered here."""

@@ -36,7 +36,7 @@ class Fingerprints:
     def of(self, specs: Sequence[Spec]) -> str:
         """The digest for a cell's plugins, or "" if one of them cannot be vouched for."""
         parts = [self._of(spec) for spec in specs]
-        return digest(self._environment, parts) if all(parts) and self._environment else ""
+        return digest(self.edition, parts) if all(parts) and self.edition else ""
 
     def _of(self, spec: Spec) -> str:
         try:
@@ -94,7 +94,7 @@ class Fingerprints:
         return files
 
     @cached_property
-    def _environment(self) -> str:
+    def edition(self) -> str:
         """facebench's own code, and the version of everything that is installed."""
         installed = set()
         for folder in sys.path:

@@ -1,1 +1,1 @@
-"""A run as data, and the views of it."""
+"""A run as data: its cells, their figures and statistics, and how it is saved."""

@@ -11,14 +11,20 @@ from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
 from facebench.escaping import with_raw_bytes
 from facebench.io.files import data_folder
+from facebench.options import Execution, Experiment, options_of
 from facebench.registry.discovery import KINDS, Registry, one_command
 
 _DATA = "$FACEBENCH_DATA"
-_PATH_KEYS = ("plugin", "save", "runs", "output", "pairs")
 _PAIR_SCHEMES = ("all", "previous")
+_PATH_KEYS = (
+    "save",
+    "runs",
+    "output",
+    "pairs",
+    *(k for k, x in options_of(Experiment).items() if x.type is Path),
+)
 _FREE_TEXT = ("caption", "name")
-# These say how a run was carried out on one machine, and change no result.
-_LOCAL_KEYS = ("jobs", "scheduler", "timeout", "no_cache")
+_LOCAL_KEYS = [option.key(name) for name, option in options_of(Execution).items()]
 
 
 def read_config(path: Path, load_plugins: bool = True) -> dict[str, Any]:

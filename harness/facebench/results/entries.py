@@ -1,20 +1,21 @@
 """Figures, each with the labels that say where it belongs. Tables and charts are made of these."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import repeat
-from typing import NamedTuple, TypeVar
+from types import MappingProxyType
+from typing import NamedTuple
 
-from facebench.metrics.uncertainty import Interval, Tally, intervals
+from facebench.errors import InputError
+from facebench.results.statistics import Interval, Tally, intervals
+from facebench.samples.labels import grouped
 
 POOLED = "all"
 # Cells that differ in one of these may have other probes, so each gets its own table.
-TABLE_AXES = ("dataset", "size", "protocol", "train")
+TABLE_AXES = ("dataset", "size", "protocol", "pairs", "train")
 # These are the choices that compete for the best mark.
 METHOD_AXES = ("preprocess", "recognizer", "detector")
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 
 class Metric(NamedTuple):
@@ -26,6 +27,8 @@ class Metric(NamedTuple):
     counts: str = ""  # what an entry's `events` are, such as "errors"
     short: str = ""  # over a column; by default, the title
     note: str = ""  # what a reader must know of it
+    column: str = ""  # in a CSV; by default, the name
+    extras: tuple[str, ...] = ()  # the endings of its further columns, such as "sd"
 
     @property
     def factor(self) -> int:
@@ -48,15 +51,9 @@ class Entry(NamedTuple):
     spread: float | None = None  # the standard deviation over repeats or folds
     group_noun: str = "group"
     status: str = "ok"
-    reason: str = ""  # why it has no value
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """Items by their key, in order of first appearance."""
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
+    reason: str = ""  # why it has no value, or what a reader must know of it
+    clusters: tuple[str, str] = ("person", "people")  # what its tally counts by
+    extras: Mapping[str, float | None] = MappingProxyType({})  # for the metric's further columns
 
 
 def along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...], list[Entry]]:
@@ -128,14 +125,10 @@ def swept(labels: Sequence[str]) -> tuple[str, list[str]] | None:
     return None
 
 
-def add_columns(rows: Sequence[dict[str, object]], entries: Sequence[Entry]) -> None:
-    """Give the rows of a CSV one more metric, with the limits of its interval if it has any."""
-    name = entries[0].metric.name
-    axes = [axis for axis in entries[0].labels if axis != "metric"]
-    found = along(with_intervals(entries), axes)
-    bounded = entries[0].metric.unit != "seconds"
-    for row in rows:
-        (entry,) = found.get(tuple(str(row[axis]) for axis in axes), [None])
-        row[name] = entry.value if entry else None
-        if bounded:
-            row[f"{name}_low"], row[f"{name}_high"] = (entry and entry.interval) or (None, None)
+def rate_in(name: str) -> float:
+    """`fnmr@0.01` and `fnmr@1%` are the same."""
+    kind, _, text = name.partition("@")
+    with suppress(ValueError):
+        if 1e-12 <= (rate := float(text.removesuffix("%")) / (100 if "%" in text else 1)) < 1:
+            return float(f"{rate:.12g}")
+    raise InputError(f"{name} needs a rate between 0 and 1, as in {kind}@0.01 or {kind}@1%.")

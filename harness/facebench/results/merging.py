@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from facebench.errors import InputError, listed
-from facebench.results.base import Results
-from facebench.results.entries import METHOD_AXES, TABLE_AXES, along
+from facebench.results.entries import TABLE_AXES, along
+from facebench.results.run import Run
 
 
-def merged(runs: Sequence[tuple[str, Results[Any]]]) -> Results[Any]:
+def merged(runs: Sequence[tuple[str, Run[Any]]]) -> Run[Any]:
     """From named runs. Cells that would read the same get their run's name."""
     names, first = [name for name, _ in runs], runs[0][1]
     if len(runs) == 1:
         return first
-    if len({(type(run).__name__, *run.cells[0].labels) for _, run in runs}) > 1:
+    if len({(run.task.name, *run.cells[0].labels) for _, run in runs}) > 1:
         raise InputError(
             f"{listed(names)} are not runs of one command. "
             "To use a saved `run` for verification, add --metric eer."
@@ -27,7 +27,7 @@ def merged(runs: Sequence[tuple[str, Results[Any]]]) -> Results[Any]:
         )
     if len(set(names)) < len(names):
         names = [f"{name} {place}" for place, name in enumerate(names, 1)]
-    method = [axis for axis in first.cells[0].labels if axis in METHOD_AXES][-1]
+    method = first.task.method
     copies = Counter(tuple(cell.labels.values()) for _, run in runs for cell in run.cells)
     clashing = {
         key[list(first.cells[0].labels).index(method)] for key, n in copies.items() if n > 1
@@ -44,8 +44,8 @@ def merged(runs: Sequence[tuple[str, Results[Any]]]) -> Results[Any]:
         "runs": {name: run.provenance for name, (_, run) in zip(names, runs, strict=True)},
     }
     whole = replace(first, cells=cells, provenance=provenance, recipe={})
-    whole = replace(whole, view=first.view._replace(only=()))
-    entries = (entry for entry in whole.entries(whole.METRICS[0]) if entry.tally)
+    whole = replace(whole, view=replace(first.view, only=()))
+    entries = (entry for entry in whole.entries(whole.task.METRICS[0]) if entry.tally)
     for (dataset, *_), alike in along(entries, (*TABLE_AXES, "perturb")).items():
         if len({entry.tally.probes for entry in alike if entry.tally}) > 1:
             raise InputError(

@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
-from facebench.results.base import Results
-
-Kind = TypeVar("Kind", bound=Results[Any])
+from facebench.results.run import RunType
 
 _START = r"(?:[A-Za-z]:[\\/]|\\\\|/|~[\\/]|\.\.[\\/])"
 # In a spec a path may hold anything, up to the next key.
@@ -16,7 +14,7 @@ _IN_SPEC = re.compile(rf"(?:^|(?<==)){_START}.+?(?=,[\w-]+=|$)")
 _FOLDERS_IN_PROSE = re.compile(rf"(?<![\w.:/\\<]){_START}(?:[^\s/\\'\",]+[\\/]+)+")
 
 
-def anonymous(results: Kind) -> Kind:
+def anonymous(results: RunType) -> RunType:
     """The results with each path cut to its last name, or to as many as tell it from others."""
     labels = {label for cell in results.cells for label in cell.labels.values()}
     clean = scrubber([*labels, *_texts(results.provenance), *_texts(results.recipe)])
@@ -27,7 +25,7 @@ def anonymous(results: Kind) -> Kind:
         cells=cells,
         provenance=clean(results.provenance),
         recipe=clean(results.recipe),
-        view=results.view._replace(**named),
+        view=replace(results.view, **named),
     )
 
 

@@ -1,55 +1,68 @@
 """How results are shown. Nothing here changes a figure."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from facebench.errors import InputError, unknown
+from facebench.options import option, options_of
 from facebench.registry.values import numbers
-from facebench.results.entries import Metric
+
+if TYPE_CHECKING:
+    from facebench.results.entries import Metric
 
 DETAILS = ("count", "interval", "spread", "none")
 
 
-class View(NamedTuple):
+@dataclass(frozen=True)
+class View:
     """Each field is the flag of that name. Left empty, it gets what suits the run."""
 
-    metric: tuple[str, ...] = ()
-    rows: tuple[str, ...] = ()  # axes, such as "recognizer"
-    columns: str | None = None
-    only: tuple[str, ...] = ()  # each "axis=value"
-    detail: tuple[str, ...] = ()  # what stands beside a figure: some of `DETAILS`
-    decimals: int | None = None  # of a percentage
-    caption: str | None = None
-    name: tuple[str, ...] = ()  # each "label=display name"
-    table: str | None = None  # another table than the matrix
-    plot: str | None = None
-    against: str | None = None  # the baseline of the table of differences
-    threshold: str | None = None  # for verification: a value or a range
-    all: bool = False  # exhibit the right answers too
-    no_images: bool = False
+    metric: tuple[str, ...] = option((), "What to show. Repeat it for more.", "NAME")
+    rows: tuple[str, ...] = option(
+        (), "What goes down the table, such as train,recognizer.", "AXES"
+    )
+    columns: str | None = option(None, "What goes across, such as dataset.", "AXIS")
+    only: tuple[str, ...] = option((), "Show only these, as in recognizer=fisher.", "AXIS=VALUE")
+    detail: tuple[str, ...] = option((), f"Beside each figure: {', '.join(DETAILS)}.", "WHAT")
+    decimals: int | None = option(
+        None, "Decimals of a percentage; AUC and AP get two more.", "N", type=int
+    )
+    caption: str | None = option(None, "The title of tables and plots.", "TEXT")
+    name: tuple[str, ...] = option((), "A display name, as in fisher=Ours.", "LABEL=NAME")
+    table: str | None = option(None, "Another table than the matrix, such as differences.", "NAME")
+    plot: str | None = option(None, "What a picture file shows, such as sweep or mistakes.", "NAME")
+    against: str | None = option(None, "Compare each method with this one only.", "METHOD")
+    threshold: str | None = option(
+        None,
+        "Count errors at these, as in 500 or 0..900+50.",
+        "RANGE",
+        commands=("verify", "export"),
+    )
+    all: bool = option(False, "Among the mistakes, show the right answers too.")
+    no_images: bool = option(False, "Leave faces out of a report.")
 
     def changed(self, **options: Any) -> "View":
         """This view with some options set, as flags, a config or Python give them."""
         values: dict[str, Any] = {}
         for key, value in options.items():
-            if key not in self._fields:
-                raise unknown("option of a view", key, self._fields)
+            if key not in VIEW_OPTIONS:
+                raise unknown("option of a view", key, VIEW_OPTIONS)
             if isinstance(value, Mapping):
                 value = [f"{label}={text}" for label, text in value.items()]
             if key == "threshold" and value is not None:
-                value = value if isinstance(value, str) else ",".join(map(str, np.ravel(value)))
+                several = isinstance(value, Iterable) and not isinstance(value, str)
+                value = ",".join(map(str, value)) if several else str(value)
                 numbers(value)
-            if value is not None and self._field_defaults[key] == ():
+            if value is not None and VIEW_OPTIONS[key].many:
                 items = [value] if isinstance(value, str) else list(map(str, value))
                 if key not in ("only", "name"):
                     items = [part.strip().lower() for item in items for part in item.split(",")]
                 value = () if (key, items) == ("only", ["all"]) else tuple(dict.fromkeys(items))
             if value is not None:
                 values[key] = value
-        view = self._replace(**values)
+        view = replace(self, **values)
         view._check()
         return view
 
@@ -68,10 +81,10 @@ class View(NamedTuple):
 
     def options(self) -> dict[str, Any]:
         """Those that are set, as `changed` takes them."""
-        pairs = self._asdict().items()
-        return {key: value for key, value in pairs if value != self._field_defaults[key]}
+        pairs = vars(self).items()
+        return {key: value for key, value in pairs if value != VIEW_OPTIONS[key].default}
 
-    def decimals_of(self, metric: Metric) -> int:
+    def decimals_of(self, metric: "Metric") -> int:
         """A count stays whole. A fraction, such as AUC, is as fine as a percentage would be."""
         if self.decimals is None or not metric.decimals:
             return metric.decimals
@@ -103,3 +116,6 @@ class View(NamedTuple):
             axis not in labels or labels[axis] in values or labels[axis].split(":")[0] in values
             for axis, values in self.chosen().items()
         )
+
+
+VIEW_OPTIONS = options_of(View)

@@ -157,3 +157,10 @@ def families(originals: Array, names: Sequence[str], among: Array) -> list[list[
 
 def in_words(groups: Sequence[Sequence[str]]) -> str:
     return listed((" = ".join(names[:4]) + " = ..." * (len(names) > 4) for names in groups), 10)
+
+
+def disputed(originals: Array, labels: Array) -> Array:
+    """A mask of the images whose picture is filed under more than one person."""
+    found = np.zeros(len(originals), bool)
+    found[originals[labels != labels[originals]]] = True
+    return found[originals]

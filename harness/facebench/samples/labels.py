@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -75,3 +75,17 @@ def spelt_as_in(known: Iterable[str], label: object) -> str:
         return text
     alike = [each for each in known if loosely(each) == loosely(text)]
     return alike[0] if len(alike) == 1 else text
+
+
+Member = TypeVar("Member")
+
+
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
+    """Items by their key, in order of first appearance."""
+    groups: dict[Key, list[Member]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -14,10 +14,11 @@ from facebench.contracts.arrays import Array
 from facebench.errors import InputError, blame
 from facebench.escaping import utf8
 from facebench.io.writing import ARRAYS, Writer
-from facebench.results.charts import Axis, Chart, Series, draw
+from facebench.results.displays import Axis, Chart, Series
 from facebench.sheets import Tile, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES, wrapped
 from facebench.spaces.space import FaceSpace
+from facebench.views.charts import draw
 
 _ARRAY_FORMATS = (".npz", ".mat")
 _COLUMNS, _COLUMNS_OF_PEOPLE = 8, 9

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facebench.contracts.arrays import Array, read_only
-from facebench.engine.feed import Pipeline
-from facebench.engine.fitting import match
-from facebench.engine.inputs import Coordinates, Embeddings, Pixels
-from facebench.errors import Skip, blame, counted
+from facebench.contracts.arrays import Array
+from facebench.contracts.protocols import Fold
+from facebench.errors import Skip, counted
 from facebench.spaces.crops import Crops
-from facebench.spaces.method import Method
+from facebench.spaces.space import FaceSpace
+from facebench.tasks.fitting import fit_and_enroll
+from facebench.tasks.inputs import Inputs, Request, inputs_for
 
 Progress = Callable[[int, int], None]
 
@@ -55,17 +55,18 @@ class Calibration:
 
 
 def calibrate(
-    method: Method, crops: Crops, false_accepts: float, progress: Progress | None = None
+    space: FaceSpace, false_accepts: float, progress: Progress | None = None
 ) -> Calibration:
-    people = len(crops.people)
+    crops, people = space.crops, len(space.crops.people)
     if people < 2:
         return Calibration(false_accepts, reason="it takes at least two enrolled people")
-    trial, groups = _Trial(method, crops), min(people, _STRANGER_TURNS)
+    inputs = inputs_for([space.method.recognizer], space.inputs.pipeline, np.arange(len(crops)))
+    groups = min(people, _STRANGER_TURNS)
     as_strangers = [np.isin(crops.subjects, crops.people[at::groups]) for at in range(groups)]
     turns, outcomes = as_strangers + _member_turns(crops), []
     try:
         for held_out in turns:
-            outcomes.append(trial.nearest(held_out))
+            outcomes.append(_nearest(space, inputs, held_out))
             if progress:
                 progress(len(outcomes), len(turns))
     except Skip as reason:
@@ -73,6 +74,8 @@ def calibrate(
             return Calibration(false_accepts, reason=f"with some people left out, {reason}")
         del outcomes[groups:]
     strangers = np.concatenate([distances for distances, _ in outcomes[:groups]])
+    if len(strangers := strangers[strangers < np.inf]) < 2:
+        return Calibration(false_accepts, reason="too few faces gave features")
     # Each turn's gallery lacks some people, and so offers a stranger fewer chances of a match.
     threshold = _threshold(strangers, people, false_accepts * (groups - 1) / groups)
     named = [each for far, right in outcomes[groups:] for each in right & (far <= threshold)]
@@ -105,33 +108,21 @@ def _member_turns(crops: Crops) -> list[Array]:
     return [turn_of == turn for turn in range(turn_of.max() + 1)]
 
 
-class _Trial:
-    def __init__(self, method: Method, crops: Crops) -> None:
-        self._recognizer, self._crops = method.recognizer, crops
-        pipeline, everything = Pipeline(crops.pixels, method.preprocess), np.arange(len(crops))
-        self._inputs = Pixels(pipeline)
-        if self._recognizer.plugin.gram_only and self._inputs.worth_a_span(everything):
-            self._inputs = Coordinates(pipeline, everything)
-        elif Embeddings.suit(self._recognizer.plugin):
-            self._inputs = Embeddings(pipeline, everything, self._recognizer)
+def _nearest(space: FaceSpace, inputs: Inputs, held_out: Array) -> tuple[Array, Array]:
+    """Fit and enroll without some crops, and probe with them.
 
-    def nearest(self, held_out: Array) -> tuple[Array, Array]:
-        """Fit and enroll without some crops, and probe with them.
-
-        Returns the distance to the nearest person, and whether that is the right one.
-        """
-        crops = self._crops
-        train, gallery = (np.flatnonzero(x & ~held_out) for x in (crops.trained, crops.enrolled))
-        probes = np.flatnonzero(crops.enrolled & held_out)
-        count = min(len(probes), _MOST_PROBES_A_TURN)
-        probes = probes[np.arange(count) * len(probes) // count]
-        if not len(train):
-            raise Skip("no training image remains")
-        people, labels = crops.labelled(gallery)
-        known = self._inputs.known
-        with blame(self._recognizer.label, "calibration"):
-            model = self._recognizer.plugin.fit(known(train), read_only(crops.labelled(train)[1]))
-            enrolled = self._inputs.model(model).enroll(known(gallery), read_only(labels))
-            distances = match(enrolled, known(probes), len(people)).distances
-        nearest = np.array(people)[distances.argmin(axis=1)]
-        return distances.min(axis=1), nearest == crops.subjects[probes]
+    Returns the distance to the nearest person, and whether that is the right one.
+    """
+    crops = space.crops
+    train, gallery = (np.flatnonzero(x & ~held_out) for x in (crops.trained, crops.enrolled))
+    probes = np.flatnonzero(crops.enrolled & held_out)
+    count = min(len(probes), _MOST_PROBES_A_TURN)
+    probes = probes[np.arange(count) * len(probes) // count]
+    if not len(train):
+        raise Skip("no training image remains")
+    fold = Fold(train, probes, None if np.array_equal(train, gallery) else gallery)
+    (enrolled,) = fit_and_enroll([space.method.recognizer], inputs, space.labels, fold).values()
+    if isinstance(enrolled, Exception):
+        raise enrolled
+    distances = enrolled.match(Request(probes)).distances
+    return distances.min(axis=1), enrolled.people[distances.argmin(axis=1)] == space.labels[probes]

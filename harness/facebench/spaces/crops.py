@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
-from facebench.engine.loading import Loaded
 from facebench.errors import InputError
 from facebench.images import to_unit
 from facebench.linalg import compact
 from facebench.samples.labels import numbered
+from facebench.samples.loading import Loaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,11 @@ class Crops:
     @classmethod
     def of(cls, data: Loaded, aspect: float | None = None) -> Self:
         """All images of a dataset, to be trained on and enrolled."""
-        census, (count, height, width) = data.census, data.pixels.shape[:3]
+        (pixels,), census = (each.whole() for each in data.pixels.values()), data.census
+        count, height, width = pixels.shape[:3]
         texts = np.array(census.people)[census.labels], np.array(census.names)
         every = np.ones(count, bool)
-        return cls(data.pixels, *texts, every, every, np.full(count, aspect or height / width))
+        return cls(pixels, *texts, every, every, np.full(count, aspect or height / width))
 
     def used(self, *, trained: bool, enrolled: bool) -> Self:
         roles = np.full(len(self), trained), np.full(len(self), enrolled)
@@ -43,6 +45,8 @@ class Crops:
         return len(self.pixels)
 
     def __getitem__(self, chosen: Array) -> "Crops":
+        if chosen.dtype == bool and chosen.all():
+            return self
         return Crops(*(column[chosen] for column in self._columns))
 
     @property
@@ -64,6 +68,8 @@ class Crops:
 
     @staticmethod
     def joined(parts: "Sequence[Crops]") -> "Crops":
+        if len(parts) == 1:
+            return parts[0]
         if len({part.pixels.dtype for part in parts}) > 1:
             parts = [replace(part, pixels=to_unit(part.pixels)) for part in parts]
         return Crops(*map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
@@ -73,7 +79,7 @@ class Crops:
         firsts: dict[bytes, int] = {}
         trained, enrolled = self.trained.copy(), self.enrolled.copy()
         for at, pixels in enumerate(self.pixels):
-            first = firsts.setdefault(pixels.tobytes(), at)
+            first = firsts.setdefault(xxhash.xxh3_128_digest(pixels.tobytes()), at)
             if self.subjects[first] != self.subjects[at]:
                 raise InputError(
                     f"{self.names[at]} is the same picture as {self.names[first]}, so it cannot "
@@ -82,7 +88,7 @@ class Crops:
             trained[first] |= trained[at]
             enrolled[first] |= enrolled[at]
         merged = replace(self, pixels=compact(self.pixels), trained=trained, enrolled=enrolled)
-        return merged[np.array(list(firsts.values()))]
+        return merged[np.isin(np.arange(len(self)), list(firsts.values()))]
 
     @property
     def _columns(self) -> tuple[Array, ...]:

@@ -7,8 +7,8 @@ So the detector is shown some of the crops, and where it puts its box on them te
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.engine.detection.search import Search
 from facebench.images import resize
+from facebench.samples.search import Search
 from facebench.scanning import crop, overlaps
 from facebench.spaces.crops import Crops
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from facebench.contracts.abilities import HasState, Restores
-from facebench.contracts.arrays import Array, read_only
+from facebench.contracts.arrays import Array
 from facebench.contracts.recognizers import Gallery, Model
-from facebench.engine.feed import Pipeline
-from facebench.engine.fitting import match
-from facebench.engine.inputs import Pixels
 from facebench.errors import InputError, Skip, blame, counted
 from facebench.images import resize, to_colour, to_grey, to_unit
 from facebench.linalg import blocks
+from facebench.samples.labels import numbered
+from facebench.samples.pipeline import Pipeline
+from facebench.samples.pixels import Pixels
 from facebench.spaces.crops import Crops
 from facebench.spaces.method import Method
+from facebench.tasks.fitting import enroll, fit, match
+from facebench.tasks.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,30 +34,40 @@ class FaceSpace:
         return self.method.recognizer.label
 
     @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(Pipeline(Pixels(self.crops.pixels), self.method.preprocess))
+
+    @cached_property
+    def labels(self) -> Array:
+        return numbered(self.crops.subjects)[1]
+
+    @cached_property
     def model(self) -> Model:
-        recognizer = self.method.recognizer.plugin
-        if self.saved_state and isinstance(recognizer, Restores):
+        recognizer, trained = self.method.recognizer, np.flatnonzero(self.crops.trained)
+        if self.saved_state and isinstance(recognizer.plugin, Restores):
             with blame(self.label, "restore"):
-                return recognizer.restore(self.saved_state)
-        try:
-            with blame(self.label, "fit"):
-                return recognizer.fit(*self.seen(self.crops.trained))
-        except Skip as reason:
-            raise self._unsuitable(reason) from reason
+                return recognizer.plugin.restore(self.saved_state)
+        (model,) = fit(
+            [recognizer], partial(self.inputs.known, trained), self.labels[trained]
+        ).values()
+        if isinstance(model, Exception):
+            raise self._unsuitable(model) if isinstance(model, Skip) else model
+        return model
 
     @cached_property
     def gallery(self) -> Gallery:
+        enrolled = np.flatnonzero(self.crops.enrolled)
         try:
-            with blame(self.label, "enroll"):
-                return self.model.enroll(*self.seen(self.crops.enrolled))
+            return enroll(
+                self.method.recognizer, self.model, self.inputs, self.labels, enrolled
+            ).gallery
         except Skip as reason:
             raise self._unsuitable(reason) from reason
 
     def seen(self, chosen: Array) -> tuple[Array, Array]:
         """The crops of a mask as the recognizer sees them, and their labels."""
         indices = np.flatnonzero(chosen)
-        images = Pipeline(self.crops.pixels, self.method.preprocess).clean(indices)
-        return read_only(to_unit(images)), read_only(self.crops.labelled(indices)[1])
+        return self.inputs.known(indices), self.crops.labelled(indices)[1]
 
     def as_crop(self, picture: Array) -> Array:
         """Any picture of a face, at the size and in the colours of this space."""
@@ -64,8 +76,8 @@ class FaceSpace:
 
     def prepared(self, crops: Sequence[Array] | Array) -> Array:
         """Results of `as_crop` as the recognizer sees them."""
-        pipeline = Pipeline(np.array(crops), self.method.preprocess)
-        return Pixels(pipeline).known(np.arange(len(crops)))
+        pipeline = Pipeline(Pixels(np.array(crops)), self.method.preprocess)
+        return Inputs(pipeline).known(np.arange(len(crops)))
 
     def distances(self, crops: Sequence[Array] | Array) -> Array:
         """(crops, people), from results of `as_crop`."""

@@ -15,9 +15,9 @@ from facebench.samples.alignment.cropper import Cropper
 from facebench.samples.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
 from facebench.samples.alignment.folder import CLICKS, CropFolder
 from facebench.samples.alignment.warp import Eyes, Frame
+from facebench.samples.table import Samples
 from facebench.tables import resolve_path
-from facebench.workflows.options import alternatives, parse_size
-from facebench.workflows.pictures import dataset_faces, faces_in, one_dataset, picture_of
+from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
 
 DEFAULT_SIZE = Size(40, 50)
 MOST_SIDE = 2000
@@ -69,7 +69,7 @@ def align(
         faces = faces_in(paths, "folder")
     else:
         spec = one_dataset(Registry(alternatives(plugin)), dataset)
-        faces = dataset_faces(spec)
+        faces = Samples(spec).faces
         paths = [value for value in settings_of(spec.plugin).values() if isinstance(value, Path)]
     originals = _originals(faces)
     folder = CropFolder(output, paths, originals, table, faces.title)

@@ -9,17 +9,17 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
-from facebench.engine.loading import Loaded, load
 from facebench.errors import InputError, counted, listed, unknown
 from facebench.registry.discovery import Registry
 from facebench.samples.labels import as_label, loosely, spelt_as_in
+from facebench.samples.loading import Loaded, load
+from facebench.samples.table import Samples
 from facebench.spaces.answers import UNKNOWN
 from facebench.spaces.calibration import Calibration, Progress, calibrate
 from facebench.spaces.crops import Crops, is_blank
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import read_space, write_space
-from facebench.workflows.options import alternatives, parse_size
-from facebench.workflows.pictures import dataset_faces, faces_in, one_dataset, picture_of
+from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
 from facebench.workflows.spaces import (
     ALL,
     EIGENFACES,
@@ -102,11 +102,11 @@ def enroll(
         wanted = stored.crops.size
 
     def loaded(source: Faces) -> Loaded:
-        return load(one_dataset(registry, source), wanted, [method.colour])[0]
+        return load(Samples(one_dataset(registry, source)), wanted, [method.colour])
 
     if learn_from is not None:
         parts = [part[part.enrolled].used(trained=False, enrolled=True) for part in parts]
-        others = Crops.of(loaded(dataset_faces(one_dataset(registry, learn_from))))
+        others = Crops.of(loaded(Samples(one_dataset(registry, learn_from)).faces))
         parts.append(others.used(trained=True, enrolled=False))
         learns_from_gallery = False
     notes = []
@@ -131,7 +131,7 @@ def enroll(
 
     fitted = FaceSpace(method, crops)
     fitted.witness()  # A method that does not suit these faces stops here, before the long part.
-    calibration = calibrate(method, crops, false_accepts or rate, progress)
+    calibration = calibrate(fitted, false_accepts or rate, progress)
     write_space(path, fitted, calibration, learns_from_gallery, unchanged)
     return Enrolment(fitted, calibration, True, notes)
 
@@ -154,7 +154,7 @@ def _newcomers(
     if not paths:
         if name or name_from:
             raise InputError("--name and --name-from are for pictures, and none is given.")
-        return None if dataset is None else dataset_faces(one_dataset(registry, dataset))
+        return None if dataset is None else Samples(one_dataset(registry, dataset)).faces
     if name is None:
         return faces_in(paths, name_from)
     faces = faces_in(paths, "folder")

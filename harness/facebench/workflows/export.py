@@ -9,21 +9,30 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from facebench.engine import loading
-from facebench.engine.feed import CellPictures, Pipeline
+import numpy as np
+
 from facebench.errors import InputError, PluginError
 from facebench.io.writing import RUN_FILE
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import chain_label, resolve_chains
-from facebench.results.base import Results
-from facebench.results.identification import Identification
-from facebench.results.joining import alone, beside
 from facebench.results.merging import merged
-from facebench.results.pairing import paired
 from facebench.results.privacy import scrubber
-from facebench.results.saving import read_run
-from facebench.results.score_files import ScoreFile
-from facebench.results.verification import Verification
+from facebench.results.run import Run
+from facebench.results.saved import read_run
+from facebench.samples import loading
+from facebench.samples.pipeline import CellImages, Pipeline
+from facebench.samples.pixels import Pixels
+from facebench.samples.splits import Split
+from facebench.samples.table import Samples
+from facebench.tasks.detection.first_release import upgraded
+from facebench.tasks.detection.task import DETECTION
+from facebench.tasks.identification.task import IDENTIFICATION
+from facebench.tasks.recognition import Recognition
+from facebench.tasks.score_files import ScoreFile, as_verification
+from facebench.tasks.score_runs import alone, beside
+from facebench.tasks.task import Task
+from facebench.tasks.verification.task import VERIFICATION
+from facebench.views.results import Results
 from facebench.workflows.options import alternatives, datasets, parse_size
 
 
@@ -57,57 +66,66 @@ def gather(
     kind = _kind_asked(view, metrics)
     runs = []
     for folder in filter(Path.is_dir, folders):
-        results = read_run(folder)
-        if kind is Verification and isinstance(results, Identification):
-            results = paired(results)
+        results = read_run(folder, (IDENTIFICATION, VERIFICATION, DETECTION), {"figures": upgraded})
+        if kind is VERIFICATION and results.task is IDENTIFICATION:
+            results = as_verification(results)
         runs.append((folder.resolve().name, results))
     for path in folders:
         if not path.is_dir():
             scores = ScoreFile(path)
-            joined = beside(scores, runs[0][1]) if runs else alone(scores, kind is Identification)
+            joined = beside(scores, runs[0][1]) if runs else alone(scores, kind is IDENTIFICATION)
             runs.append((path.stem, joined))
-    whole = merged(runs)
+    whole = Results.of(merged(runs))
     if not wants_faces(whole):
         return replace(whole, loaded_from=tuple(sources))
     registry = Registry(alternatives(plugin))
-    whole = merged([(name, _with_pictures(run, name, registry, warn)) for name, run in runs])
+    whole = Results.of(merged([(x, _with_images(run, x, registry, warn)) for x, run in runs]))
     return replace(whole, loaded_from=tuple(sources))
 
 
-def _kind_asked(view: Mapping[str, Any], metrics: Sequence[str]) -> type[Results[Any]] | None:
+def _kind_asked(view: Mapping[str, Any], metrics: Sequence[str]) -> Task | None:
     """Scores serve both identification and verification. What is asked of them tells which."""
     names = {view.get("plot"), view.get("table")}
     if view.get("threshold") is not None or names & {"roc", "det", "thresholds"}:
-        return Verification
+        return VERIFICATION
     if names & {"cmc", "open-set", "people", "confusion"} or view.get("table") == "mistakes":
-        return Identification
-    fitting: list[type[Results[Any]]] = []
-    for kind in (Identification, Verification):
+        return IDENTIFICATION
+    fitting: list[Task] = []
+    for kind in (IDENTIFICATION, VERIFICATION):
         with suppress(InputError):
             fitting += [kind] * all(kind.metric(name) for name in metrics)
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _with_pictures(
-    results: Results[Any], name: str, registry: Registry, warn: Callable[[str], None]
-) -> Results[Any]:
+def _with_images(
+    results: Run[Any], name: str, registry: Registry, warn: Callable[[str], None]
+) -> Run[Any]:
     """A saved run holds no faces. They come from its datasets, if those are here and unchanged."""
-    if not isinstance(results, Identification | Verification) or not results.recipe:
+    if not isinstance(results.task, Recognition) or not results.recipe:
         return results
     recipe = results.recipe
-    as_listed = results.cells[0].labels["protocol"].startswith("pairs:")
 
     @cache
-    def pixels(digest: str, size: str, colour: bool) -> Any:
-        cause = "its images have changed"
+    def pixels(split: Split, colour: bool, as_listed: bool) -> Pixels:
+        census, cause = split.census, "its images have changed"
+        used = np.zeros(len(census), bool)
+        for each in split.rounds:
+            used[each.fold.probes] = used[each.fold.enrolled] = True
         for spec in datasets(registry, recipe.get("dataset")):
             try:
-                (data,) = loading.load(spec, parse_size(size), [colour], as_listed)
+                samples = Samples(spec)
+                # The first release read every image for a list of pairs, and kept no rounds.
+                listed = (
+                    (used if used.any() else ~used)
+                    if as_listed and len(samples) == len(used)
+                    else None
+                )
+                data = loading.load(samples, parse_size(census.size), [colour], listed)
             except InputError as error:
                 cause = str(error)
             else:
-                if data.census.digest == digest:
-                    return data.pixels
+                if data.census.digest == census.digest:
+                    return data.pixels[colour]
         raise InputError(cause)
 
     try:
@@ -119,15 +137,14 @@ def _with_pictures(
         cells = []
         for cell in results.cells:
             if cell.status == "ok":
-                census, labels_ = cell.split.census, cell.labels
+                labels_ = cell.labels
                 colour = labels_["recognizer"] in results.provenance.get("in_colour", ())
                 preprocess, perturb = (steps[axis][labels_[axis]] for axis in steps)
-                images = pixels(census.digest, census.size, colour)
+                images = pixels(cell.split, colour, labels_["protocol"].startswith("pairs:"))
                 pipeline = Pipeline(images, preprocess, results.provenance["seed"])
-                cell = replace(cell, pictures=CellPictures(pipeline, perturb))
+                cell = replace(cell, images=CellImages(pipeline, perturb))
             cells.append(cell)
     except (InputError, PluginError, KeyError) as error:
         warn(f"The pictures of {name} are left out: {str(error).rstrip('.')}.")
         return results
-    whole: Results[Any] = results
-    return replace(whole, cells=cells)
+    return replace(results, cells=cells)

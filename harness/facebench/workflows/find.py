@@ -9,7 +9,7 @@ For photographs in memory:
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,36 +19,86 @@ from PIL import Image
 from facebench import scanning
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
-from facebench.engine.detection.destinations import Destination
-from facebench.engine.detection.search import FaceSizes, Search, fit, load_crops
-from facebench.errors import InputError, PluginError
+from facebench.errors import InputError, PluginError, counted
 from facebench.images import fingerprint, read_image, resize
 from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
-from facebench.registry.values import numbers
-from facebench.results.detection.findings import Finding, Findings
+from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector
 from facebench.sheets import Mark, displayable, heated, marked, save_picture
-from facebench.workflows.options import alternatives, parse_size
-from facebench.workflows.pictures import listed_pictures, one_dataset
+from facebench.workflows.destinations import Destination
+from facebench.workflows.options import (
+    alternatives,
+    listed_pictures,
+    one_dataset,
+    parse_scales,
+    parse_size,
+)
 
 DEFAULT_DETECTOR = "hog"
 DEFAULT_CROPS = Path("crops")
 MOST_MARKS = 1000
 
 
+BOX = ("x", "y", "width", "height")
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    image: str
+    faces: Array = field(default_factory=lambda: np.empty((0, 5)))  # box and score, best first
+    reason: str = ""  # why it has no face, or why it could not be searched
+    failed: bool = False
+    passed_over: int = 0  # faces other than the one that was cropped
+    least: float | None = None  # if it was shrunk, the width of the smallest face looked for
+    written: Sequence[Path] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    detector: str
+    window: tuple[float, float]
+    threshold: float
+    photos: Sequence[Finding]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One record for each face: photo by photo, and best first."""
+        return [
+            {"image": photo.image}
+            | dict(zip(BOX, map(round, box), strict=True))
+            | {"score": score, "scale": round(self.window[0] / box[2], 4)}
+            for photo in self.photos
+            for *box, score in photo.faces.tolist()
+        ]
+
+    def notes(self) -> list[str]:
+        """What the rows do not show."""
+        notes = []
+        for what, photos in (
+            ("No face in", [x for x in self.photos if not len(x.faces) and not x.failed]),
+            ("Could not search", [x for x in self.photos if x.failed]),
+        ):
+            notes += [f"{what} {self._share(photos)}:"] if photos else []
+            notes += [f"  {x.reason}" if x.failed else f"  {x.image}: {x.reason}." for x in photos]
+        if crowded := [photo for photo in self.photos if photo.passed_over]:
+            notes.append(f"More than one face in {self._share(crowded)}. The best was cropped:")
+            notes += [f"  {x.image}: {x.passed_over + 1} faces." for x in crowded]
+        if widths := [photo.least for photo in self.photos if photo.least]:
+            notes.append(
+                f"In {counted(len(widths), 'large photo')}, faces narrower than about "
+                f"{max(widths):.0f} pixels were not looked for. --min-face sets that width."
+            )
+        return notes
+
+    def _share(self, photos: Sequence[Finding]) -> str:
+        return f"{len(photos):,} of {counted(len(self.photos), 'photo')}"
+
+
 def fit_finder(detector: Any = None, faces: Any = None, registry: Registry | None = None) -> Search:
     """One detector, fitted on the crops of `faces`: by default `hog`, on `dome`."""
     registry = registry or Registry()
     chosen = resolve_one(registry, "detector", DEFAULT_DETECTOR if detector is None else detector)
-    return fit(chosen, load_crops(one_dataset(registry, faces)))
-
-
-def face_sizes(scale: str | float | Sequence[float] | None, min_face: float | None) -> FaceSizes:
-    if scale is None:
-        return FaceSizes(None, min_face)
-    scales = numbers(scale) if isinstance(scale, str) else scale
-    return FaceSizes(tuple(np.ravel(scales).tolist()), min_face)
+    return fit_detector(chosen, crops_of(one_dataset(registry, faces)))
 
 
 def find(
@@ -80,7 +130,7 @@ def find(
         raise InputError("Name a photo, or a folder of photos.")
     files, sizes, crop_size = (
         list(listed_pictures(given)),
-        face_sizes(scale, min_face),
+        FaceSizes(parse_scales(scale), min_face),
         parse_size(size),
     )
     outputs = [Path(path) for path in alternatives(output, *[DEFAULT_CROPS] * crop)]

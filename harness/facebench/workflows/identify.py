@@ -15,8 +15,7 @@ from facebench.registry.discovery import Registry
 from facebench.samples.labels import spelt_as_in
 from facebench.spaces.answers import Answer, Answers
 from facebench.spaces.crops import Crops, is_blank
-from facebench.workflows.options import alternatives
-from facebench.workflows.pictures import listed_pictures
+from facebench.workflows.options import alternatives, listed_pictures
 from facebench.workflows.spaces import open_space
 
 # From a picture, to its faces with their boxes, and what the user should know of it.
@@ -110,7 +109,7 @@ def _whole(size: Size) -> Cutter:
 def _finder(
     enrolled: Crops, registry: Registry, detector: Any, faces: Any, min_face: float | None
 ) -> Cutter:
-    from facebench.engine.detection.search import FaceSizes
+    from facebench.samples.search import FaceSizes
     from facebench.scanning import crop
     from facebench.spaces.framing import framing, reframed
     from facebench.workflows.find import fit_finder

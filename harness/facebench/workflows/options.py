@@ -1,23 +1,27 @@
-"""Reading the options that several workflows share."""
+"""Reading the options that several workflows share: datasets, sizes, and pictures by
+their paths.
+"""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Dataset, Faces
+from facebench.contracts.detectors import Scenes
 from facebench.contracts.parameters import Size
-from facebench.engine.plan import Experiment
-from facebench.errors import InputError
+from facebench.errors import InputError, listed
+from facebench.images import ImageFiles, pictures_under, stored_form
 from facebench.registry.discovery import Registry
-from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
+from facebench.registry.specs import Spec, resolve
+from facebench.registry.values import numbers
+from facebench.samples.labels import checked_labels
 
 DEFAULT_DATASET = "dome"
 DEFAULT_PROTOCOL = "split"
-CORE_RECOGNIZERS = ("euclidean", "eigen", "fisher", "subspace")
-MOST_REPEATS = 10_000
 
 
 def alternatives(given: Any, *default: Any) -> list[Any]:
@@ -28,36 +32,36 @@ def alternatives(given: Any, *default: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Arrays(Dataset):
-    """Faces that are passed in Python."""
+class InMemory(Dataset):
+    """Faces or scenes that are passed in Python."""
 
-    faces: Faces
+    content: Faces | Scenes
 
-    def load(self) -> Faces:
-        return self.faces
+    def load(self) -> Faces | Scenes:
+        return self.content
 
 
-def datasets(registry: Registry, given: Any) -> list[Spec]:
-    """Specs, `Dataset` objects, `Faces`, or tuples of (images, subjects) and perhaps groups."""
+def datasets(registry: Registry, given: Any, kind: type = Faces) -> list[Spec]:
+    """Specs, `Dataset` objects, `Faces` or `Scenes`, or tuples of the arguments of one `kind`."""
     specs: list[Spec] = []
-    for item in alternatives(given, DEFAULT_DATASET):
-        if isinstance(item, tuple) and len(item) in (2, 3) and not isinstance(item[0], str):
-            item = Faces(*item)
-        if isinstance(item, Faces):
-            label = item.title or "arrays"
+    for item in alternatives(given, *[DEFAULT_DATASET] * (kind is Faces)):
+        if isinstance(item, tuple) and len(item) > 1 and not isinstance(item[0], str):
+            item = kind(*item)
+        if isinstance(item, Faces | Scenes):
+            label = item.title or ("arrays" if isinstance(item, Faces) else "scenes")
             if any(spec.label == label for spec in specs):
                 label += f" #{len(specs) + 1}"
-            specs.append(Spec(label, label, Arrays(item)))
+            specs.append(Spec(label, label, InMemory(item)))
         else:
             known = {spec.label for spec in specs if isinstance(item, str)}
             specs += [s for s in resolve(registry, "dataset", [item]) if s.label not in known]
     return specs
 
 
-def checked_seed(seed: int) -> int:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
-    return int(seed)
+def parse_scales(given: str | float | Sequence[float] | None) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    return tuple(np.ravel(numbers(given) if isinstance(given, str) else given).tolist())
 
 
 def parse_size(given: str | tuple[int, int] | None) -> Size | None:
@@ -66,69 +70,50 @@ def parse_size(given: str | tuple[int, int] | None) -> Size | None:
     return Size.parse(given if isinstance(given, str) else "x".join(map(str, given)))
 
 
-def _group_text(given: Any) -> str | None:
-    if given is None:
-        return None
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return ",".join(map(str, given)) if several else str(given).strip()
+def listed_pictures(paths: Sequence[Path]) -> dict[Path, PurePosixPath]:
+    """Each picture once, with its path from the folder that was named, or that it lies in."""
+    found: dict[Path, tuple[Path, PurePosixPath]] = {}
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+        root, files = (path, pictures_under(path)) if path.is_dir() else (path.parent, [path])
+        if not files:
+            raise InputError(f"{path} holds no pictures.")
+        for file in files:
+            name = PurePosixPath(root.resolve().name, *file.relative_to(root).parts)
+            found.setdefault(file.resolve(), (file, name))
+    return dict(found.values())
 
 
-def experiment(
-    registry: Registry,
-    *,
-    recognizer: Any = None,
-    dataset: Any = None,
-    train: Any = None,
-    test: Any = None,
-    size: Any = None,
-    protocol: Any = None,
-    preprocess: Any = None,
-    perturb: Any = None,
-    seed: int = 0,
-    repeats: int = 1,
-    keep_scores: bool = False,
-    timed: bool = False,
-) -> Experiment:
-    """Resolve every option, so that a misspelling is refused before any work."""
-    if not 1 <= repeats <= MOST_REPEATS:
-        raise InputError(f"Repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
-    recognizers = resolve(registry, "recognizer", alternatives(recognizer, *CORE_RECOGNIZERS))
-    if not alternatives(recognizer):  # What a stalled file offers is unknown, so it gets one row.
-        recognizers += [
-            Spec(name, name, Unavailable(f"{file} failed to load: {registry.broken[file]}"))
-            for file in registry.stalled
-            if (name := Path(file).stem)
-        ]
-    return Experiment(
-        datasets=datasets(registry, dataset),
-        sizes=list(dict.fromkeys(map(parse_size, alternatives(size, None)))),
-        protocols=resolve(registry, "protocol", alternatives(protocol, DEFAULT_PROTOCOL)),
-        trains=list(dict.fromkeys(map(_group_text, alternatives(train, None)))),
-        preprocess=resolve_chains(registry, "preprocessor", alternatives(preprocess, None)),
-        perturb=resolve_chains(registry, "perturbation", alternatives(perturb, None)),
-        recognizers=recognizers,
-        test=_group_text(test),
-        seed=checked_seed(seed),
-        repeats=repeats,
-        keep_scores=keep_scores,
-        timed=timed,
-    )
+def faces_in(paths: Sequence[Path], name_from: str | None) -> Faces:
+    """A picture in a sub-folder shows the person of that name. For others, `name_from` decides."""
+    if name_from not in (None, "file", "folder"):
+        raise InputError(f"--name-from is file or folder, not {name_from!r}.")
+    files = listed_pictures(paths)
+    subjects = []
+    for file, name in files.items():
+        if name_from == "file":
+            subjects.append(name.stem)
+        elif len(name.parts) > 2 or name_from == "folder":
+            subjects.append(name.parts[:-1][:2][-1])
+        else:
+            raise InputError(
+                f"Who is in {file}? Put each person's pictures in a sub-folder, or add "
+                f"--name NAME, --name-from file ({name.stem}) "
+                f"or --name-from folder ({name.parent})."
+            )
+    names = list(map(str, files.values()))
+    people = checked_labels(subjects, "person", listed(paths, 2), names)
+    return Faces(ImageFiles(list(files)), people, names=names, title="the pictures")
 
 
-def recipe(command: str, planned: Experiment, registry: Registry) -> dict[str, Any]:
-    """The config that repeats an experiment, with its sweeps written out."""
-    options = {
-        "command": command,
-        "recognizer": [spec.label for spec in planned.recognizers],
-        "dataset": [spec.label for spec in planned.datasets],
-        "train": [train for train in planned.trains if train],
-        "test": planned.test,
-        "size": [str(size).lower() for size in planned.sizes],
-        "protocol": [spec.label for spec in planned.protocols],
-        "preprocess": [chain_label(chain) or "none" for chain in planned.preprocess],
-        "perturb": [chain_label(chain) or "none" for chain in planned.perturb],
-        "seed": planned.seed,
-        "repeats": planned.repeats,
-        "plugin": list(registry.files),
-    }
-    return {key: value for key, value in options.items() if value not in (None, [], ["none"])}
+def one_dataset(registry: Registry, given: Any) -> Spec:
+    specs = datasets(registry, given)
+    if len(specs) > 1:
+        raise InputError(f"{given} is a sweep of {len(specs)}, and this takes one dataset.")
+    return specs[0]
+
+
+def picture_of(faces: Faces, at: int) -> Array:
+    assert faces.names
+    return stored_form(np.asarray(faces.images[at]), faces.names[at])

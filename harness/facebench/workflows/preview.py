@@ -9,15 +9,15 @@ from PIL import Image
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.engine.feed import Pipeline
-from facebench.engine.loading import load
 from facebench.errors import InputError, unknown
 from facebench.linalg import blocks
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Chain, resolve_chains
+from facebench.samples.loading import load
+from facebench.samples.pipeline import Pipeline
+from facebench.samples.table import Samples
 from facebench.sheets import Tile, sheet
-from facebench.workflows.options import alternatives, parse_size
-from facebench.workflows.pictures import one_dataset
+from facebench.workflows.options import alternatives, one_dataset, parse_size
 
 MOST_TILES = 1_000
 _COLUMNS = 8
@@ -48,12 +48,12 @@ def preview(
     if (tiles := (len(names) or count) * len(perturbs) * len(preprocesses)) > MOST_TILES:
         raise InputError(f"That is {tiles:,} pictures, and a preview holds {MOST_TILES:,}.")
 
-    (data,) = load(one_dataset(registry, dataset), parse_size(size))
-    census = data.census
+    data = load(Samples(one_dataset(registry, dataset)), parse_size(size))
+    census, pixels = data.census, data.pixels[False]
     images = np.array([_named(census, name) for name in names] or _spread(census, count))
-    originals = [Tile(data.pixels[image], census.names[image]) for image in images]
+    originals = [Tile(x, census.names[at]) for x, at in zip(pixels[images], images, strict=True)]
     changed = [
-        _tiles(Pipeline(data.pixels, second, seed).perturbed(images, first, 0), first + second)
+        _tiles(Pipeline(pixels, second, seed).perturbed(images, first, 0), first + second)
         for first, second in product(perturbs, preprocesses)
         if first or second
     ]

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.engine.loading import Loaded, load
-from facebench.engine.splits import trainings
 from facebench.errors import InputError, PluginError, unknown
 from facebench.images import read_image, stored_form
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Chain, resolve_chains, resolve_one
+from facebench.samples.loading import Loaded, load
+from facebench.samples.splits import trainings
+from facebench.samples.table import Samples
 from facebench.spaces.calibration import Calibration, calibrate
 from facebench.spaces.crops import Crops
 from facebench.spaces.method import Method, revived
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import Stored, read_space
-from facebench.workflows.options import DEFAULT_PROTOCOL, alternatives, parse_size
-from facebench.workflows.pictures import one_dataset
+from facebench.workflows.options import DEFAULT_PROTOCOL, alternatives, one_dataset, parse_size
 
 EIGENFACES = "eigen"
 EVERY_EIGENFACE = "eigen:variance=1"
@@ -72,8 +72,8 @@ def open_space(
         f"{method.label} does not give the distances that {path.name} was calibrated on, so it "
         "was fitted and calibrated again. `facebench enroll` with the same options saves that."
     )
-    calibration = calibrate(method, stored.crops, stored.calibration.false_accepts)
-    return FaceSpace(method, stored.crops), calibration, [note]
+    space = FaceSpace(method, stored.crops)
+    return space, calibrate(space, stored.calibration.false_accepts), [note]
 
 
 def _answers_as_before(space: FaceSpace, witness: Array) -> bool:
@@ -158,7 +158,7 @@ def shown_space(
         method = stored_method(registry, stored, path, recognizer, preprocess)
         return ShownSpace(FaceSpace(method, stored.crops), path.name)
     method = new_method(registry, default if recognizer is None else recognizer, preprocess)
-    (data,) = load(one_dataset(registry, dataset), parse_size(size), [method.colour])
+    data = load(Samples(one_dataset(registry, dataset)), parse_size(size), [method.colour])
     chosen, words = chosen_images(registry, data, train)
     faces = replace(Crops.of(data), trained=chosen, enrolled=chosen)
     source = f"{data.census.title}, {words}"

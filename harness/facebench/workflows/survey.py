@@ -10,15 +10,15 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Dataset
 from facebench.contracts.parameters import Size
-from facebench.engine.reading import Reading
 from facebench.errors import InputError, blame, counted
 from facebench.images import resize
 from facebench.io.sources import MATRIX_SUFFIXES
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Spec
-from facebench.results.entries import grouped
 from facebench.samples import copies
-from facebench.samples.labels import numbered
+from facebench.samples.labels import grouped, numbered
+from facebench.samples.reading import Reading
+from facebench.samples.table import Samples
 from facebench.sheets import Tile, sheet
 from facebench.workflows.options import datasets
 
@@ -61,30 +61,32 @@ def check_data(dataset: Any, *, plugin: Any = None) -> Survey:
 
 
 def survey(dataset: Spec) -> Survey:
-    with blame(dataset.label, "load"):
-        if isinstance(dataset.plugin, Dataset):
+    if isinstance(dataset.plugin, Dataset):
+        with blame(dataset.label, "load"):
             dataset = replace(dataset, plugin=dataset.plugin.entire())
-        reading = Reading(dataset)
-        faces = reading.faces
-        people, labels = numbered(faces.subjects)
-        by_person = grouped(range(len(labels)), labels.item)
-        rows = [
-            _spread(by_person[x], _SHEET_SHOTS) for x in _spread(sorted(by_person), _SHEET_PEOPLE)
-        ]
-        shown = {at for row in rows for at in row}
-        thumbnails = {at: _thumbnail(image) for at, image, _ in reading if at in shown}
-        originals = reading.originals()
-        altered = reading.altered_copies(originals)
-        notes, problems = list(faces.notes), list(reading.unreadable.values())
-        try:
-            notes += faces.check(reading.prints) if faces.check else ()
-        except InputError as error:
-            problems.append(str(error))
+    samples = Samples(dataset)
+    faces, names, people, labels = (
+        samples.faces,
+        samples.names,
+        samples.census.people,
+        samples.census.labels,
+    )
+    reading = Reading(samples)
+    by_person = grouped(range(len(labels)), labels.item)
+    rows = [_spread(by_person[x], _SHEET_SHOTS) for x in _spread(sorted(by_person), _SHEET_PEOPLE)]
+    originals, sizes = reading.originals(), reading.sizes()
+    altered = reading.altered_copies(originals)
+    notes, problems = list(faces.notes), [why for _, why in sorted(reading.unreadable.items())]
+    try:
+        with blame(dataset.label, "load"):
+            notes += faces.check(reading.fingerprints) if faces.check else ()
+    except InputError as error:
+        problems.append(str(error))
     if faces.size:
         notes.append(f"A run resizes the images to {Size(*faces.size)}")
-    elif len(reading.sizes()) > 1:
+    elif reading.unequal_sizes():
         notes.append("The images differ in size, so a run needs --size")
-    names, disputed = reading.names, reading.disputed(originals)
+    disputed = copies.disputed(originals, labels)
     if disputed.any():
         filed = [f"{name} ({person})" for name, person in zip(names, faces.subjects, strict=True)]
         problems.append(
@@ -92,7 +94,6 @@ def survey(dataset: Spec) -> Survey:
             f"{copies.in_words(copies.families(originals, filed, disputed))}. "
             "Remove the one that is wrong."
         )
-    sizes = [each.partition(":")[0] for each in reading.prints]
     told = [
         name + " (resized)" * (sizes[at] != sizes[originals[at]]) for at, name in enumerate(names)
     ]
@@ -102,18 +103,18 @@ def survey(dataset: Spec) -> Survey:
     framed |= set(np.flatnonzero(np.bincount(originals)[originals] > 1).tolist())
 
     def tile(at: int) -> Tile:
-        label = f"{people[labels[at]]}\n{reading.names[at].rpartition('/')[2]}"
-        return Tile(thumbnails[at], label, _COPY_FRAME if at in framed else None)
+        label = f"{people[labels[at]]}\n{names[at].rpartition('/')[2]}"
+        return Tile(_thumbnail(samples.image(at)), label, _COPY_FRAME if at in framed else None)
 
     return Survey(
-        title=faces.title or dataset.name,
+        title=faces.title,
         people=_tally(faces.subjects),
         groups=_tally(() if faces.groups is None else faces.groups),
-        sizes=reading.sizes(),
+        sizes=Counter(filter(None, sizes)),
         notes=notes,
         duplicates=duplicates,
         problems=problems,
-        tiles=[[tile(at) for at in row if at in thumbnails] for row in rows],
+        tiles=[[tile(at) for at in row if sizes[at]] for row in rows],
     )
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from facebench import InputError, Results
 from facebench.escaping import harmless
-from facebench.results.exhibits import Exhibit
+from facebench.results.displays import Exhibit
 from facebench.sheets import Tile, encoded, font, sheet
 
 MOST_EXHIBITS = 300

@@ -16,7 +16,7 @@ class Png(Exporter):
     extensions = (".png",)
 
     def export(self, results: Results[Any]) -> str | bytes:
-        from facebench.results.charts import draw
+        from facebench.views.charts import draw
 
         format, name = self.extensions[0][1:], results.view.plot
         if name == MISTAKES:

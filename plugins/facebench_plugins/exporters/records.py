@@ -37,4 +37,6 @@ class Bob(Exporter):
     needs_scores = True
 
     def export(self, results: Results[Any]) -> str:
-        return results.scores_csv()
+        from facebench.tasks.score_files import write_scores
+
+        return write_scores(results)

@@ -7,8 +7,7 @@ from typing import Any
 
 from facebench import Exporter, Results
 from facebench.escaping import harmless
-from facebench.results.layout import Figure, TextTable
-from facebench.results.marks import BEST, TIED
+from facebench.results.displays import BEST, TIED, Figure, TextTable
 
 _LATEX_WORDS = {
     "\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde", "`": "textasciigrave",
@@ -128,6 +127,6 @@ class Html(Exporter):
     extensions = (".table.html",)
 
     def export(self, results: Results[Any]) -> str:
-        from facebench.results.html import as_html
+        from facebench.views.html import as_html
 
         return as_html(results.tables())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,18 @@ class SaltPepper(Perturbation):
         noisy = np.maximum(images, draw < self.density)
         noisy *= draw >= self.density / 2
         return noisy
+
+    def changes(self, earlier: Self, images: Array, draws: Draws) -> tuple[Array, Array] | None:
+        if earlier.density > self.density:
+            return None
+        draw, places = draws.ranked(*images.shape[1:])
+        limits = np.array(
+            [earlier.density / 2, self.density / 2, earlier.density, self.density], np.float32
+        )
+        was_black, black, was_hit, hit = np.searchsorted(draw, limits)
+        blackened, whitened = places[was_black:black], places[max(was_hit, black) : hit]
+        levels = np.repeat(np.array([0, 255], np.uint8), [len(blackened), len(whitened)])
+        return np.concatenate([blackened, whitened]), levels
 
 
 @dataclass(frozen=True)

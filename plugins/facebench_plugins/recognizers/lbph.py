@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facebench import Array, Embedder, Gallery, Skip, parameter
+from facebench import Array, Embedder, Skip, parameter
 from facebench.linalg import blocks
 from facebench_plugins.recognizers.limits import need_at_most, need_grey
 from facebench_plugins.recognizers.pairwise import chi_squared
@@ -30,15 +30,14 @@ class LocalBinaryPatterns(Embedder):
     def metric(gallery: Array, probes: Array) -> Array:
         return 2 * chi_squared(gallery, probes)
 
-    def enroll(self, images: Array, labels: Array) -> Gallery:
+    def admit(self, count: int) -> None:
+        bins = count * self.grid**2 * 2**self.neighbours
+        need_at_most(MOST_BINS, bins, "histogram bins in a gallery")
+
+    def embed(self, images: Array) -> Array:
         need_grey(images)
         if min(images.shape[1:]) < (side := self.grid + 2 * self.radius):
             raise Skip(f"it needs images of at least {side}x{side}, for its grid and radius")
-        bins = len(images) * self.grid**2 * 2**self.neighbours
-        need_at_most(MOST_BINS, bins, "histogram bins in a gallery")
-        return super().enroll(images, labels)
-
-    def embed(self, images: Array) -> Array:
         parts = blocks(len(images), _CACHED_PIXELS // images[0].size)
         return np.concatenate([self._histograms(self.codes(images[part])) for part in parts])
 

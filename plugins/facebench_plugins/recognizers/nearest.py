@@ -3,8 +3,8 @@ from typing import Literal
 
 import numpy as np
 
-from facebench import Array, Gallery, Recognizer, parameter
-from facebench.contracts.matching import NearestGallery, Pairwise
+from facebench import Array, Embedder, parameter
+from facebench.contracts.matching import Pairwise
 from facebench.linalg import flatten
 from facebench_plugins.recognizers.pairwise import chi_squared, city_block
 
@@ -18,7 +18,7 @@ _DISTANCES: dict[str, str | Pairwise] = {
 
 
 @dataclass(frozen=True)
-class Nearest(Recognizer):
+class Nearest(Embedder):
     """The nearest image, by L1, cosine, correlation or chi-squared distance between pixels.
 
     Cover and Hart, "Nearest neighbor pattern classification", IEEE Trans. Inf. Theory 13(1), 1967.
@@ -32,11 +32,12 @@ class Nearest(Recognizer):
     def gram_only(self) -> bool:
         return self.metric in ("l2", "cosine")
 
-    def enroll(self, images: Array, labels: Array) -> Gallery:
-        embed = _centred if self.metric == "correlation" else flatten
-        return NearestGallery(embed, images, labels, _DISTANCES[self.metric])
+    @property
+    def distance(self) -> str | Pairwise:
+        return _DISTANCES[self.metric]
 
-
-def _centred(images: Array) -> Array:
-    rows = flatten(images)
-    return rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
+    def embed(self, images: Array) -> Array:
+        rows = flatten(images)
+        if self.metric == "correlation":
+            return rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
+        return rows

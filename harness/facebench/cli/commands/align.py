@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import Annotated
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 
@@ -10,8 +9,8 @@ def command(
     output: Annotated[
         Path, option("--output", "-o", value="FOLDER", help="For the crops and their manifest.")
     ],
-    pictures: single.Pictures = None,
-    dataset: single.Dataset = None,
+    pictures: options.Pictures = None,
+    dataset: options.OneDataset = None,
     eyes: Annotated[
         Path | None,
         option("--eyes", value="FILE", help="A CSV of path,x1,y1,x2,y2. A person may be the path."),
@@ -42,7 +41,7 @@ def command(
     """
     from facebench.cli.console import progress_bar, say, show
     from facebench.errors import counted, listed
-    from facebench.results.terminal import plain
+    from facebench.views.terminal import plain
     from facebench.workflows.align import align
 
     with progress_bar("Pictures") as progress:

@@ -1,24 +1,23 @@
 from typing import Annotated
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 _ROWS_SHOWN = 30
 
 
 def command(
-    recognizer: single.Recognizer = None,
-    dataset: single.Dataset = None,
-    train: single.Train = None,
-    size: single.Size = None,
-    preprocess: single.Preprocess = None,
-    space: single.Space = None,
-    components: single.Components = None,
+    recognizer: options.OneRecognizer = None,
+    dataset: options.OneDataset = None,
+    train: options.OneTrain = None,
+    size: options.OneSize = None,
+    preprocess: options.OnePreprocess = None,
+    space: options.Space = None,
+    components: options.Components = None,
     no_spectrum: Annotated[
         bool, option("--no-spectrum", help="Leave the chart out of the sheet.")
     ] = False,
-    format: single.Format = None,
+    format: options.RecordFormat = None,
     output: options.Outputs = None,
     plugin: options.Plugins = None,
 ) -> None:

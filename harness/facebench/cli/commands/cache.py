@@ -14,16 +14,15 @@ def info() -> None:
     Example:
       facebench cache info
     """
-    from facebench.engine.cache import Cache
     from facebench.errors import counted
     from facebench.escaping import harmless
+    from facebench.io.cache import CELL, Cache
 
     cache = Cache()
-    sizes = [size for _, size, _ in cache.entries()]
+    entries = cache.entries()
+    cells, used = sum(x[2].suffix == CELL for x in entries), sum(x[1] for x in entries)
     print(harmless(str(cache.folder)))
-    print(
-        f"{counted(len(sizes), 'cell')}, {sum(sizes) / 1e6:,.1f} MB of {cache.limit / 1e6:,.0f} MB"
-    )
+    print(f"{counted(cells, 'cell')}, {used / 1e6:,.1f} MB of {cache.limit / 1e6:,.0f} MB")
 
 
 @app.command()
@@ -34,11 +33,11 @@ def clear() -> None:
     Example:
       facebench cache clear
     """
-    from facebench.engine.cache import Cache
     from facebench.errors import counted
     from facebench.escaping import harmless
+    from facebench.io.cache import CELL, Cache
 
     cache = Cache()
-    before = len(cache.entries())
+    before = sum(path.suffix == CELL for *_, path in cache.entries())
     cache.clear()
     print(harmless(f"Deleted {counted(before - len(cache.entries()), 'cell')} from {cache.folder}"))

@@ -1,14 +1,13 @@
 from typing import TYPE_CHECKING, Any
 
-from facebench.cli import options
-from facebench.cli.commands import export, run
 from facebench.cli.delivery import delivering
 
 if TYPE_CHECKING:
     from facebench.cli.output import Output
 
 
-def _compare(output: "Output", runs: options.Runs = None, **experiment: Any) -> None:
+@delivering("run", saved=True)
+def command(output: "Output", given: dict[str, Any]) -> None:
     """Test whether methods differ: paired differences, intervals and corrected p-values.
 
     It takes saved runs and score files, or the options of `run`.
@@ -20,7 +19,4 @@ def _compare(output: "Output", runs: options.Runs = None, **experiment: Any) -> 
       facebench compare baselines mine.csv --against fisher
     """
     output.view = {"table": "differences", "plot": "methods"} | output.view
-    output.deliver(export.loaded_or_run(output, runs, experiment))
-
-
-command = delivering(_compare, like=run.command)
+    output.deliver(output.loaded_or_run(given))

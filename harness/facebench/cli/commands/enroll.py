@@ -1,13 +1,12 @@
 from typing import Annotated
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 
 def command(
-    space: single.SpaceArgument,
-    pictures: single.Pictures = None,
+    space: options.SpaceArgument,
+    pictures: options.Pictures = None,
     name: Annotated[
         str | None, option("--name", value="NAME", help="All the pictures show this person.")
     ] = None,
@@ -15,14 +14,14 @@ def command(
         str | None,
         option("--name-from", value="file|folder", help="Name each person after that."),
     ] = None,
-    dataset: single.Dataset = None,
-    train: single.Train = None,
+    dataset: options.OneDataset = None,
+    train: options.OneTrain = None,
     remove: Annotated[
         list[str] | None, option("--remove", value="NAME", help="Take a person out.")
     ] = None,
-    recognizer: single.Recognizer = None,
-    preprocess: single.Preprocess = None,
-    size: single.Size = None,
+    recognizer: options.OneRecognizer = None,
+    preprocess: options.OnePreprocess = None,
+    size: options.OneSize = None,
     learn_from: Annotated[
         str | None,
         option("--learn-from", value="SPEC", help="Fit on this dataset, not on those enrolled."),
@@ -46,7 +45,7 @@ def command(
     """
     from facebench.cli.console import progress_bar, say, show
     from facebench.errors import counted, listed
-    from facebench.results.terminal import plain
+    from facebench.views.terminal import plain
     from facebench.workflows.enroll import enroll
 
     with progress_bar("Calibrating") as progress:

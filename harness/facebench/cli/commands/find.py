@@ -6,8 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from facebench.cli import options
-from facebench.cli import search_options as search
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 
@@ -31,11 +29,11 @@ def command(
         Path | None,
         option("--heatmap", value="PATH", help="Draw the likelihood of a face centre there."),
     ] = None,
-    detector: search.Detector = None,
-    faces: search.Faces = None,
-    scale: search.Scale = None,
-    min_face: search.MinFace = None,
-    format: single.Format = None,
+    detector: options.OneDetector = None,
+    faces: options.OneFaces = None,
+    scale: options.Scale = None,
+    min_face: options.MinFace = None,
+    format: options.RecordFormat = None,
     plugin: options.Plugins = None,
 ) -> None:
     """Find the faces in photographs, and mark them or cut them out.
@@ -49,9 +47,9 @@ def command(
     from facebench.cli.console import progress_bar, say, show
     from facebench.cli.records import RecordOutput, show_table
     from facebench.errors import counted, listed
-    from facebench.results.terminal import plain
+    from facebench.views.terminal import plain
     from facebench.workflows.find import find
-    from facebench.workflows.pictures import listed_pictures
+    from facebench.workflows.options import listed_pictures
 
     records = [path for path in output or () if path.suffix.lower() in (".csv", ".json")]
     columns = ("image", "x", "y", "width", "height", "score", "scale")

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facebench.cli import options
-from facebench.cli import search_options as search
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 if TYPE_CHECKING:
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    space: single.SpaceArgument,
+    space: options.SpaceArgument,
     pictures: Annotated[
         list[Path], typer.Argument(metavar="PICTURES...", help="Files or folders.")
     ],
@@ -29,12 +27,12 @@ def command(
         option("--threshold", value="DISTANCE", help="In place of the calibrated one."),
     ] = None,
     top: Annotated[int, option("--top", value="N", help="List the N nearest people.")] = 3,
-    detector: search.Detector = None,
-    faces: search.Faces = None,
-    min_face: search.MinFace = None,
-    recognizer: single.Recognizer = None,
-    preprocess: single.Preprocess = None,
-    format: single.Format = None,
+    detector: options.OneDetector = None,
+    faces: options.OneFaces = None,
+    min_face: options.MinFace = None,
+    recognizer: options.OneRecognizer = None,
+    preprocess: options.OnePreprocess = None,
+    format: options.RecordFormat = None,
     output: options.Outputs = None,
     plugin: options.Plugins = None,
 ) -> None:
@@ -49,7 +47,7 @@ def command(
     from facebench.cli.console import progress_bar, say
     from facebench.cli.records import RecordOutput, show_table
     from facebench.workflows.identify import identify
-    from facebench.workflows.pictures import listed_pictures
+    from facebench.workflows.options import listed_pictures
 
     specs = [detector, faces, recognizer, preprocess]
     delivery = RecordOutput(format, output, [space, *listed_pictures(pictures), specs, plugin])

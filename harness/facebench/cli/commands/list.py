@@ -21,8 +21,8 @@ def command(
 
     from facebench.cli.console import show
     from facebench.registry.discovery import Registry
-    from facebench.results.entries import grouped
-    from facebench.results.terminal import plain
+    from facebench.samples.labels import grouped
+    from facebench.views.terminal import plain
     from facebench.workflows.catalogue import catalogue
 
     registry = Registry(plugin or ())

@@ -1,14 +1,13 @@
 from typing import TYPE_CHECKING, Any
 
-from facebench.cli import options
-from facebench.cli.commands import export, run
 from facebench.cli.delivery import delivering
 
 if TYPE_CHECKING:
     from facebench.cli.output import Output
 
 
-def _mistakes(output: "Output", runs: options.Runs = None, **experiment: Any) -> None:
+@delivering("run", saved=True)
+def command(output: "Output", given: dict[str, Any]) -> None:
     """Show each missed probe beside the wrong match and the right one.
 
     It takes a saved run, or the options of `run`.
@@ -20,7 +19,4 @@ def _mistakes(output: "Output", runs: options.Runs = None, **experiment: Any) ->
       facebench mistakes my-run --all -o report.html
     """
     output.view = {"table": "mistakes", "plot": "mistakes"} | output.view
-    output.deliver(export.loaded_or_run(output, runs, experiment))
-
-
-command = delivering(_mistakes, like=run.command)
+    output.deliver(output.loaded_or_run(given))

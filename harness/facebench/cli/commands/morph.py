@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 _FACE = "A file, or an image or a person of the dataset."
@@ -20,13 +19,13 @@ def command(
     beyond: Annotated[
         float, option("--beyond", value="SHARE", help="Go this far past each face: a caricature.")
     ] = 0.0,
-    components: single.Components = None,
-    recognizer: single.Recognizer = None,
-    dataset: single.Dataset = None,
-    train: single.Train = None,
-    size: single.Size = None,
-    preprocess: single.Preprocess = None,
-    space: single.Space = None,
+    components: options.Components = None,
+    recognizer: options.OneRecognizer = None,
+    dataset: options.OneDataset = None,
+    train: options.OneTrain = None,
+    size: options.OneSize = None,
+    preprocess: options.OnePreprocess = None,
+    space: options.Space = None,
     plugin: options.Plugins = None,
 ) -> None:
     """Go from one face to another in face space.

@@ -65,7 +65,7 @@ def check(
       facebench plugin check --plugin mine.py
     """
     from facebench.cli.console import show
-    from facebench.results.terminal import plain
+    from facebench.views.terminal import plain
     from facebench.workflows.conformance import check_plugins
 
     styles = {"ok": "green", "skipped": "yellow", "failed": "bold red"}

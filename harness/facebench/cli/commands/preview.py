@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 
@@ -16,10 +15,10 @@ def command(
         list[str] | None,
         typer.Argument(metavar="[FACE]...", help="Images or people of the dataset."),
     ] = None,
-    dataset: single.Dataset = None,
+    dataset: options.OneDataset = None,
     perturb: options.Perturb = None,
     preprocess: options.Preprocess = None,
-    size: single.Size = None,
+    size: options.OneSize = None,
     count: Annotated[
         int, option("--count", value="N", help="How many faces, if none is named.")
     ] = 4,

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from facebench.cli import options
-from facebench.cli import space_options as single
 from facebench.cli.options import option
 
 
@@ -16,13 +15,13 @@ def command(
         str | None,
         option("--components", "-k", value="COUNTS", help="Such as 10, 1,5,25 or 0..50+10."),
     ] = None,
-    recognizer: single.Recognizer = None,
-    dataset: single.Dataset = None,
-    train: single.Train = None,
-    size: single.Size = None,
-    preprocess: single.Preprocess = None,
-    space: single.Space = None,
-    format: single.Format = None,
+    recognizer: options.OneRecognizer = None,
+    dataset: options.OneDataset = None,
+    train: options.OneTrain = None,
+    size: options.OneSize = None,
+    preprocess: options.OnePreprocess = None,
+    space: options.Space = None,
+    format: options.RecordFormat = None,
     output: options.Outputs = None,
     plugin: options.Plugins = None,
 ) -> None:

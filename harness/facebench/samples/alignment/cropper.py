@@ -11,9 +11,9 @@ from PIL import Image
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.images import fingerprint
-from facebench.results.entries import grouped
 from facebench.samples.alignment.eyes import EyeRow, Original
 from facebench.samples.alignment.warp import Eyes, Frame
+from facebench.samples.labels import grouped
 
 _LEAST_APART = 4  # pixels
 _MOST_TILT = 45  # degrees

@@ -14,7 +14,7 @@ from facebench.errors import InputError, PluginError, Skip, blame, unknown
 from facebench.registry.discovery import BUILT_IN, KINDS, Registration, Registry, one_command
 from facebench.registry.plugin_files import PluginFiles
 from facebench.registry.specs import Spec, resolve
-from facebench.results.base import Status
+from facebench.results.run import Status
 from facebench.workflows.conformance import checks
 
 _CHECKS: dict[str, Callable[[Spec], None]] = {

@@ -12,18 +12,19 @@ from facebench.contracts.datasets import Faces
 from facebench.contracts.detectors import Scenes
 from facebench.contracts.draws import Draws
 from facebench.contracts.recognizers import Gallery
-from facebench.engine.fitting import match
-from facebench.engine.loading import load
-from facebench.engine.splits import make_split, trainings
-from facebench.engine.spot_checks import DEPENDS_ON_BATCH, agree
 from facebench.errors import InputError, PluginError, blame
 from facebench.images import to_unit
 from facebench.linalg import flatten
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Spec, resolve_one
-from facebench.results.exporting import render
-from facebench.workflows.options import Arrays
-from facebench.workflows.run import run
+from facebench.samples.loading import load
+from facebench.samples.splits import make_split, trainings
+from facebench.samples.spot_checks import DEPENDS_ON_BATCH, agree
+from facebench.samples.table import Samples
+from facebench.tasks.fitting import match
+from facebench.views.exporting import render
+from facebench.workflows.compare import run
+from facebench.workflows.options import InMemory
 
 PEOPLE = 5
 
@@ -141,7 +142,10 @@ def _gallery(spec: Spec, images: Array, labels: Array) -> Gallery:
 
 def _distances(spec: Spec, gallery: Gallery, probes: Array) -> Array:
     with blame(spec.label, "distances"), np.errstate(all="ignore"):
-        return np.array(untouched(lambda batch: match(gallery, batch, PEOPLE), probes).distances)
+        found = np.array(untouched(lambda batch: match(gallery, batch, PEOPLE), probes).distances)
+        if not np.isfinite(found).all():  # A run would count these as failures to acquire.
+            raise ValueError("the distances hold NaN or infinity")
+    return found
 
 
 def check_preprocessor(spec: Spec) -> None:
@@ -194,15 +198,15 @@ def check_dataset(spec: Spec) -> None:
         )
     else:
         try:
-            one, other = (load(_named(spec, each), None)[0] for each in (first, second))
+            one, other = (load(Samples(_named(spec, each))) for each in (first, second))
         except InputError as error:
             raise PluginError(str(error)) from error
-        same = one.key == other.key
+        same = one.census.digest == other.census.digest
     insist(same, "Two loads differ. Sort any listing of files, and seed any randomness.")
 
 
 def _named(spec: Spec, faces: Faces) -> Spec:
-    return Spec(spec.name, spec.label, Arrays(faces))
+    return Spec(spec.name, spec.label, InMemory(faces))
 
 
 def check_protocol(spec: Spec) -> None:
@@ -210,7 +214,7 @@ def check_protocol(spec: Spec) -> None:
     people, each = 24, 10
     images = np.random.default_rng(0).integers(0, 256, (people * each, 4, 4), np.uint8)
     labels, groups = np.repeat(np.arange(people), each), np.tile(np.arange(each) // 4 + 1, people)
-    (data,) = load(_named(spec, Faces(images, labels, groups)), None)
+    data = load(Samples(_named(spec, Faces(images, labels, groups))))
     training = trainings(None, data, spec)[0][1]
 
     def folds() -> list[list[list[int]]]:

@@ -7,10 +7,12 @@ from typing import Any
 
 from facebench import Exporter, InputError, Results
 from facebench.escaping import harmless
+from facebench.results.config import config_text
+from facebench.results.privacy import anonymous
 
 _STATISTICS = (
-    "Intervals are 95% Korn-Graubard intervals over people, because one person's probes are not "
-    "independent. Methods are told apart by an exact sign-flip test over people, with Holm's "
+    "Intervals are 95% Korn-Graubard intervals over {1}, because one {0}'s probes are not "
+    "independent. Methods are told apart by an exact sign-flip test over {1}, with Holm's "
     "correction for all pairs of them."
 )
 _MOST_CELLS_TO_PAIR = 8
@@ -26,11 +28,11 @@ class Report(Exporter):
         import jinja2
         from markupsafe import Markup
 
-        from facebench.results.charts import draw
-        from facebench.results.html import as_html
+        from facebench.views.charts import draw
+        from facebench.views.html import as_html
         from facebench_plugins.exporters.report.packing import packed
 
-        results = results.anonymous()
+        results = anonymous(results)
         matrix = results.viewed(table="matrix")
         tables = matrix.tables()
         metric = results.metrics()[0]
@@ -46,8 +48,11 @@ class Report(Exporter):
                 for chart in results.charts().values()
             ],
             viewer=packed(results.exhibits(), images=not results.view.no_images),
-            method=[*results.method(), *([_STATISTICS] if tallied else [])],
-            config=results.config(),
+            method=[
+                *results.task.DEFINITIONS,
+                *([_STATISTICS.format(*results.task.clusters)] if tallied else []),
+            ],
+            config=config_text(results.recipe),
             provenance=json.dumps(results.provenance, indent=2, ensure_ascii=False),
         )
         return harmless(page)
@@ -57,7 +62,7 @@ class Report(Exporter):
 
 
 def _differences(results: Results[Any]) -> str:
-    from facebench.results.html import as_html
+    from facebench.views.html import as_html
 
     if len(results.cells) > _MOST_CELLS_TO_PAIR:
         return ""

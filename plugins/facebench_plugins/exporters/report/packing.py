@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from facebench.results.exhibits import Album, Exhibit, Picture
+from facebench.results.displays import Album, Exhibit, Picture
 from facebench.sheets import displayable
 
 MOST_EXHIBITS = 20_000

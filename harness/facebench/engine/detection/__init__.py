@@ -1,1 +1,0 @@
-"""Fitting detectors, searching photographs with them, and measuring them on scenes."""

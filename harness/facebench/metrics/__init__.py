@@ -1,1 +1,0 @@
-"""Every figure is computed here, from distances. Plugins compute none."""

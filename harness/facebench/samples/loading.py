@@ -1,0 +1,69 @@
+"""A dataset as a run uses it: its census, and the pixels of the images that are wanted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import xxhash
+
+from facebench.contracts.arrays import Array
+from facebench.contracts.parameters import Size
+from facebench.contracts.protocols import Census
+from facebench.errors import InputError, blame, counted, listed
+from facebench.io.cache import Cache
+from facebench.samples import copies
+from facebench.samples.pixels import Pixels
+from facebench.samples.reading import Reading
+from facebench.samples.table import Samples, only
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    census: Census
+    pixels: dict[bool, Pixels]  # by whether they are in colour
+    default_train: str | None = None
+
+
+def load(
+    samples: Samples,
+    size: tuple[int, int] | None = None,
+    colours: Sequence[bool] = (False,),
+    listed_images: Array | None = None,
+    cache: Cache | None = None,
+) -> Loaded:
+    """Read every picture, and leave out any that is filed under two people.
+
+    With `listed_images`, the mask of a protocol that is scored as listed, only those are read.
+    """
+    faces, census, size = samples.faces, samples.census, size or samples.faces.size
+    wanted = None if faces.check else listed_images  # A named dataset is checked whole.
+    reading = Reading(samples, size, colours, wanted, cache)
+    if unreadable := reading.unreadable:
+        first, *others = sorted(unreadable)
+        more = f" Nor can {listed(samples.names[at] for at in others)} be read."
+        raise InputError(unreadable[first] + (more if others else ""))
+    with blame(samples.label, "load"):
+        notes = [*census.notes, *(faces.check(reading.fingerprints) if faces.check else ())]
+    if problem := not size and reading.unequal_sizes():
+        raise InputError(problem)
+    as_listed = listed_images is not None
+    census = replace(census, originals=reading.exact_copies() if as_listed else reading.originals())
+    kept = ~copies.disputed(census.originals, census.labels) | as_listed
+    if not kept.all():
+        named = copies.in_words(copies.families(census.originals, census.names, ~kept))
+        if not kept.any():
+            raise InputError(
+                f"Every picture of {samples.label} is filed under two people: {named}."
+            )
+        left_out = counted(int((~kept).sum()), "image")
+        notes.append(f"Left out {left_out}, as one picture under two people: {named}")
+        census = only(census, kept)
+    seen = "".join(compress(reading.fingerprints, kept)).encode()
+    digest = xxhash.xxh3_128_hexdigest(seen + census.labels.tobytes() + census.groups.tobytes())
+    pixels = {
+        colour: x.keeping(kept, f"{digest} {x.shape}") for colour, x in reading.pixels.items()
+    }
+    shown = str(Size(*pixels[colours[0]].shape[1::-1]))
+    return Loaded(
+        replace(census, size=shown, notes=tuple(notes), digest=digest), pixels, faces.train
+    )

@@ -1,0 +1,125 @@
+"""Where a run keeps its images: as one array while that is small, and else in a temporary file."""
+
+import math
+import tempfile
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from facebench.contracts.arrays import Array, read_only
+from facebench.errors import InputError
+from facebench.images import stored_form, to_unit
+
+_MOST_RESIDENT_BYTES = 256 << 20
+
+
+class Images(typing.Protocol):
+    """Images in their stored form, by their index in a dataset."""
+
+    @property
+    def key(self) -> str:
+        """Tells them from any others."""
+
+    @property
+    def values(self) -> int:
+        """In one image. Images of unequal size give more than any batch holds."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, images: Array) -> Array: ...
+
+
+class Pixels:
+    """Images of one size, (n, h, w) or (n, h, w, 3): uint8 where that is lossless, else float32."""
+
+    def __init__(self, array: Array, key: str = "") -> None:
+        self.key, self.shape, self.dtype = key, array.shape[1:], array.dtype
+        self._array: Array | None = array
+        self._file: BinaryIO | None = None
+        self._rows = np.arange(len(array))
+
+    @classmethod
+    def blank(cls, count: int, like: Array, used: int) -> "Pixels":
+        """Room for `count` images, of which `used` will be put. The others take no memory."""
+        if used * like.nbytes <= _MOST_RESIDENT_BYTES:
+            return cls(np.zeros((count, *like.shape), like.dtype))
+        pixels = cls(np.broadcast_to(like, (count, *like.shape)))
+        pixels._array, pixels._file = None, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        return pixels
+
+    @property
+    def values(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, images: Array) -> Array:
+        if self._array is not None:
+            return self._array[self._rows[images]]
+        batch = np.zeros((len(images), *self.shape), self.dtype)
+        for image, row in zip(batch, self._rows[images].tolist(), strict=True):
+            self._at(row).readinto(image.data.cast("B"))  # type: ignore[attr-defined]
+        return batch
+
+    def put(self, at: int, image: Array) -> None:
+        if image.dtype != self.dtype == np.uint8:  # The first deep picture makes all deep.
+            deep = Pixels.blank(len(self), image, len(self))
+            for row in range(len(self)):
+                deep.put(row, self[np.array([row])][0])
+            vars(self).update(vars(deep))
+        image = image if image.dtype == self.dtype else to_unit(image)
+        if self._array is not None:
+            self._array[at] = image
+            return
+        try:
+            if self._at(at).write(image.tobytes()) != image.nbytes:
+                raise OSError("it is full")
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the images in {tempfile.gettempdir()}: {error.strerror or error}. "
+                "Choose a smaller --size, or another folder with TMPDIR."
+            ) from error
+
+    def keeping(self, kept: Array, key: str) -> "Pixels":
+        """The images of a mask, numbered afresh. No pixel is copied."""
+        some = object.__new__(Pixels)
+        vars(some).update(vars(self), key=key, _rows=self._rows[kept])
+        return some
+
+    def whole(self) -> Array:
+        if self._array is not None and len(self._array) == len(self):
+            return read_only(self._array)
+        return self[np.arange(len(self))]
+
+    def _at(self, row: int) -> BinaryIO:
+        assert self._file
+        self._file.seek(row * self.values * self.dtype.itemsize)
+        return self._file
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pixels, (self.whole(), self.key)
+
+
+@dataclass(frozen=True, eq=False)
+class Photos:
+    """Images of any size, each read when it is asked for."""
+
+    images: Array | Sequence[Array]
+    key: str
+    by_name: bool = False  # whether another process on this machine can read them as they are
+
+    values = 1 << 40
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, images: Array) -> Array:
+        (at,) = images.tolist()
+        return stored_form(np.asarray(self.images[at]), f"image {at + 1}")[None]
+
+    def in_memory(self) -> "Photos":
+        return Photos([self[np.array([at])][0] for at in range(len(self))], self.key, True)

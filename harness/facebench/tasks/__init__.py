@@ -1,0 +1,1 @@
+"""The tasks, a folder each, and the fitting and matching that they share."""

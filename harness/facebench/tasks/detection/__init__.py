@@ -1,0 +1,1 @@
+"""Detection: where are the faces in this photograph?"""

@@ -1,0 +1,167 @@
+"""The one fit-and-enroll, for runs, face spaces and calibration alike."""
+
+import typing
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from facebench.contracts.arrays import Array, read_only
+from facebench.contracts.matching import NearestGallery
+from facebench.contracts.protocols import Fold
+from facebench.contracts.recognizers import (
+    FitsMany,
+    Gallery,
+    Matches,
+    MatchesImages,
+    Model,
+    Recognizer,
+)
+from facebench.errors import Skip, blame
+from facebench.registry.specs import Spec
+from facebench.samples.labels import grouped
+from facebench.samples.spot_checks import check_batch
+from facebench.tasks.inputs import Features, Inputs, Request
+from facebench.tasks.task import STOPS
+
+Models = dict[Spec, Model | Exception]
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled:
+    """A recognizer that is ready for probes."""
+
+    label: str
+    gallery: Gallery
+    images: Array  # the gallery's, as indices into the dataset
+    people: Array  # for each column of the distances, a label of the dataset
+    inputs: Inputs
+    features: Features | None = None
+
+    @property
+    def failed(self) -> Array:
+        """The gallery images that gave no features."""
+        plain = isinstance(self.gallery, NearestGallery)
+        return self.images[self.gallery.failed] if plain else self.images[:0]  # type: ignore[attr-defined]
+
+    def match(self, request: Request, batch: Callable[[], Array] | None = None) -> Matches:
+        """The distances of a request, for which `batch` is what `inputs.probes` gave."""
+        batch = batch or next(self.inputs.probes([request]))
+        with blame(self.label, "distances"):
+            if self.features and isinstance(self.gallery, NearestGallery):
+                found = self.gallery.match_features(
+                    *self.features.probes(self.inputs, request, batch)
+                )
+                return _checked(found, len(request.images), len(self.people), True)
+            return match(self.gallery, batch(), len(self.people))
+
+    def check(self, probes: Array) -> None:
+        """See that a third party's distances for one probe do not depend on the others."""
+
+        def distances(batch: Array) -> Array:
+            return match(self.gallery, read_only(batch), len(self.people)).distances
+
+        batch = next(self.inputs.probes([Request(probes[:: max(len(probes) // 5, 1)][:6])]))()
+        if len(batch) < 3:  # Upside down, since a distance of zero is all rounding error.
+            batch = np.concatenate([batch, *[self.inputs.known(self.images[:2])[:, ::-1]] * 2])
+        with blame(self.label, "distances"):
+            whole = distances(batch)
+        with blame(self.label, "a spot check"):
+            check_batch(distances, batch, whole)
+
+
+def match(gallery: Gallery, probes: Array, people: int) -> Matches:
+    """A gallery's answer, checked. A probe that failed to acquire is infinitely far from all."""
+    if hasattr(gallery, "match"):  # A quicker test than isinstance, in a hot loop.
+        matches = typing.cast(MatchesImages, gallery).match(probes)
+    else:
+        matches = Matches(gallery.distances(probes))
+    return _checked(matches, len(probes), people, isinstance(gallery, NearestGallery))
+
+
+def _checked(matches: Matches, probes: int, people: int, marks_failures: bool) -> Matches:
+    distances = np.asarray(matches.distances, np.float64)
+    if distances.shape != (probes, people):
+        raise ValueError(
+            f"distances must have shape (probes, people) = {(probes, people)}, not "
+            f"{distances.shape}"
+        )
+    if not np.isfinite(distances).all():
+        failed = np.isnan(distances).all(axis=1, keepdims=True) & (not marks_failures)
+        if not (np.isfinite(distances) | failed | ((distances == np.inf) & marks_failures)).all():
+            raise ValueError("the distances hold NaN or infinity")
+        distances = np.where(failed, np.inf, distances)
+    return Matches(distances, matches.nearest_images)
+
+
+def fit_and_enroll(
+    recognizers: Sequence[Spec], inputs: Inputs, labels: Array, fold: Fold
+) -> dict[Spec, Enrolled | Exception]:
+    """`labels` are of the whole dataset. A recognizer that stops has its reason in its place."""
+    batch = cache(partial(inputs.known, fold.enrolled))
+    train = batch if fold.gallery is None else partial(inputs.known, fold.train)
+    ready: dict[Spec, Enrolled | Exception] = {}
+    for spec, model in fit(recognizers, train, labels[fold.train]).items():
+        try:
+            if isinstance(model, Exception):
+                raise model
+            ready[spec] = enroll(spec, model, inputs, labels, fold.enrolled, batch)
+        except STOPS as error:
+            ready[spec] = error
+    return ready
+
+
+def fit(recognizers: Sequence[Spec], batch: Callable[[], Array], labels: Array) -> Models:
+    """`batch` gives the training images, of any dataset. It is called only if someone learns."""
+    # Copies, so that state which a plugin keeps on itself cannot reach the next fold.
+    models: Models = {spec: copy(spec.plugin) for spec in recognizers}
+    learners = [spec for spec in recognizers if type(spec.plugin).fit is not Recognizer.fit]
+    if not (learners and len(labels)):
+        untrained = Skip("it needs training images, and this split has none")
+        return models | {spec: untrained for spec in learners if spec.plugin.learns}
+    images, labels = batch(), _renumbered(labels)[1]
+    for kind, family in grouped(learners, lambda spec: type(spec.plugin)).items():
+        if len(family) > 1 and issubclass(kind, FitsMany):
+            # If the shared fit stops, each is fitted alone, so that only the culprit is lost.
+            with suppress(*STOPS), blame(family[0].name, "fit"):
+                fitted = kind.fit_many([spec.plugin for spec in family], images, labels)
+                models |= dict(zip(family, fitted, strict=True))
+                continue
+        for spec in family:
+            try:
+                with blame(spec.label, "fit"):
+                    models[spec] = copy(spec.plugin).fit(images, labels)
+                    if not hasattr(models[spec], "enroll"):
+                        raise TypeError("fit() must return a model, which has an enroll() method")
+            except STOPS as error:
+                models[spec] = error
+    return models
+
+
+def enroll(
+    recognizer: Spec,
+    model: Model,
+    inputs: Inputs,
+    labels: Array,
+    images: Array,
+    batch: Callable[[], Array] | None = None,
+) -> Enrolled:
+    """Enroll these images of the dataset. `batch` gives them, if it is shared with others."""
+    people, numbers = _renumbered(labels[images])
+    gallery: Gallery
+    with blame(recognizer.label, "enroll"):
+        if features := inputs.features(recognizer, model):
+            features.embedder.admit(len(images))
+            table = features.clean(inputs, images)
+            gallery = NearestGallery.among(features.embedder.embed, table, images, numbers)
+        else:
+            gallery = model.enroll(batch() if batch else inputs.known(images), numbers)
+    return Enrolled(recognizer.label, gallery, images, people, inputs, features)
+
+
+def _renumbered(labels: Array) -> tuple[Array, Array]:
+    present = np.bincount(labels) > 0
+    return np.flatnonzero(present), read_only((np.cumsum(present) - 1)[labels])

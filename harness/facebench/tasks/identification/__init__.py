@@ -1,0 +1,1 @@
+"""Identification: who, of the people enrolled, is this probe?"""

@@ -1,0 +1,1 @@
+"""Verification: is this probe the person that it is claimed to be?"""

@@ -1,0 +1,81 @@
+"""The words above and below a matrix."""
+
+from collections.abc import Sequence
+
+from facebench.errors import listed
+from facebench.results.displays import BEST, TIED
+from facebench.results.entries import METHOD_AXES, Entry, common_heading, pieces
+from facebench.results.view import View
+from facebench.samples.labels import grouped
+
+_SETTINGS = {
+    "faces": "Fitted on the crops of",
+    "preprocess": "Preprocessed with",
+    "perturb": "Probes perturbed with",
+    "recognizer": "Recognized with",
+    "detector": "Detected with",
+}
+
+
+def heading(entries: Sequence[Entry], fixed: dict[str, str], view: View) -> tuple[str, ...]:
+    """`fixed` holds the labels of the axes that are neither rows nor columns."""
+    headings = dict.fromkeys(entry.heading for entry in entries)
+    lines = common_heading(headings)
+    if len({entry.labels.get("dataset") for entry in entries}) > 1:
+        lines = ["; ".join(each) for each in headings]
+    used = {axis: view.display(label) for axis, label in fixed.items() if label}
+    return (*lines, *(f"{words} {used[axis]}" for axis, words in _SETTINGS.items() if axis in used))
+
+
+def caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
+    metrics = list(dict.fromkeys(entry.metric for entry in entries))
+    first = metrics[0]
+    text = f"{first.title} in {first.unit}" if first.unit else first.title
+    if len(metrics) > 1:  # Each is named in the table.
+        others = {f"{x.short or x.title} in {x.unit}" for x in metrics if x.unit not in ("", "%")}
+        text = "; ".join([*(["Rates in %"] * any(x.unit == "%" for x in metrics)), *sorted(others)])
+    if "count" in details and any(entry.events is not None for entry in entries):
+        text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
+    if "spread" in details and any(entry.spread is not None for entry in entries):
+        text += " (standard deviation over repeats, or else folds)"
+    if "interval" in details and any(entry.interval for entry in entries):
+        text += " [95% interval]"
+    return f"{text.strip()}." if text else ""
+
+
+def key(used: set[str], down: Sequence[str], across: str) -> tuple[tuple[str, str], ...]:
+    if across in METHOD_AXES:
+        scope = "on the same probes" if set(down) & set(METHOD_AXES) else "in each row"
+    else:
+        scope = "in each column" if set(down) <= set(METHOD_AXES) else "on the same probes"
+    meanings = {BEST: f"the best {scope}", TIED: "those that cannot be told from it"}
+    return tuple((mark, meaning) for mark, meaning in meanings.items() if mark in used)
+
+
+def cautions(
+    entries: Sequence[Entry], methods: Sequence[str], too_few: bool, tied: bool
+) -> list[str]:
+    metrics = dict.fromkeys(entry.metric for entry in entries)
+    notes = list(dict.fromkeys(line for metric in metrics for line in metric.note.splitlines()))
+    if too_few:
+        notes.append(
+            f"There are too few {entries[0].clusters[1]} for a test to tell these methods apart."
+        )
+    elif len(methods) > 8 and tied:
+        notes.append("Among so many, the test is cautious. For one pair, use `facebench compare`.")
+    steps = {entry.labels.get("preprocess", "") for entry in entries}
+    if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
+        notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")
+    return notes
+
+
+def problems(entries: Sequence[Entry], method: str) -> list[str]:
+    missing = (entry for entry in entries if entry.reason)
+    notes = [
+        f"{status.title()} {listed(dict.fromkeys(e.labels[method] for e in members), 3)}: {reason}"
+        if status == "skipped"
+        else reason
+        for (status, reason), members in grouped(missing, lambda e: (e.status, e.reason)).items()
+    ]
+    more = [f"{len(notes) - 8} more reasons are in the CSV and JSON output."]
+    return notes if len(notes) <= 9 else notes[:8] + more

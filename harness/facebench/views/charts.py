@@ -1,0 +1,134 @@
+"""Drawing a chart with matplotlib."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facebench.errors import unknown
+from facebench.escaping import harmless
+from facebench.io.writing import PICTURE
+from facebench.results.displays import Axis, Chart, Numbers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+# Okabe and Ito's colours. Each comes with its own dashes and marker, for greyscale.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+_MARKERS = "os^DvPX<>*h"
+MOST_SERIES = 14
+_STYLE = {
+    "text.parse_math": False,  # $x$ is a name.
+    "svg.hashsalt": "facebench",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "legend.fontsize": 9,
+}
+_UNDATED: dict[str, dict[str, str | None]] = {
+    "png": {"Software": str(PICTURE)},
+    "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+}
+
+
+def draw(chart: Chart, format: str = "png") -> bytes:
+    """A chart as a "png", "svg" or "pdf" file. The same chart always gives the same bytes."""
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    if format not in _UNDATED:
+        raise unknown("format of a plot", format, _UNDATED)
+    with matplotlib.style.context(["default", _STYLE]):
+        figure = Figure(figsize=(6.4, 4.2))
+        _fill(figure.add_subplot(), chart)
+        file = io.BytesIO()
+        figure.savefig(file, format=format, dpi=150, metadata=_UNDATED[format], bbox_inches="tight")
+    return file.getvalue()
+
+
+def _fill(axes: "Axes", chart: Chart) -> None:
+    shown, note = list(chart.series), harmless(chart.note)
+    if len(shown) > MOST_SERIES:
+        shown = [shown[round(at)] for at in np.linspace(0, len(shown) - 1, MOST_SERIES)]
+        note += f" {MOST_SERIES} of {len(chart.series)} series are drawn; choose with --only."
+    lines = []
+    for at, series in enumerate(shown):
+        x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+        colour = _COLOURS[at % len(_COLOURS)]
+        if chart.x.categories:  # Side by side, so that no error bar hides another.
+            x = x + (at - (len(shown) - 1) / 2) * min(0.04, 0.4 / len(shown))
+        lines += axes.plot(
+            x,
+            y,
+            color=colour,
+            linestyle="" if series.style == "points" else _DASHES[at % len(_DASHES)],
+            marker="" if series.style == "curve" else _MARKERS[at % len(_MARKERS)],
+            markersize=4.5,
+            markevery=1 if series.style == "points" else max(1, len(x) // 20),
+        )
+        if series.band is not None and chart.x.categories:
+            axes.vlines(x, *series.band, color=colour, linewidth=1, alpha=0.6)
+        elif series.band is not None:
+            axes.fill_between(x, *series.band, color=colour, alpha=0.15, linewidth=0)
+    _scale(axes, "x", chart.x, [series.x for series in shown])
+    _scale(axes, "y", chart.y, [series.y for series in shown])
+    title = harmless(chart.title).splitlines()
+    axes.set_title("\n".join(textwrap.fill(x, 80) for x in title), fontsize=10)
+    axes.grid(color="0.9")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    if any(labels := [harmless(series.label) for series in shown]):
+        labels = [f"\u200b{x}" if x.startswith("_") else x for x in labels]  # Or they are dropped.
+        axes.legend(
+            lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, handlelength=3
+        )
+    if note:
+        axes.annotate(
+            textwrap.fill(note.strip(), 90),
+            (0, 0),
+            (0, -6),
+            xycoords=("axes fraction", axes.xaxis.label),
+            textcoords="offset points",
+            va="top",
+            fontsize=8,
+            color="0.3",
+        )
+
+
+def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> None:
+    from matplotlib import ticker
+
+    line = getattr(axes, f"{which}axis")
+    line.set_label_text(harmless(axis.label))
+    if axis.scale == "probit":
+        from scipy.special import ndtr, ndtri
+
+        pair = (lambda x: ndtri(np.clip(x / 100, 1e-9, 1 - 1e-9)), lambda z: 100 * ndtr(z))
+        getattr(axes, f"set_{which}scale")("function", functions=pair)
+        ticks = [1e-4, 0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95]
+        line.set_major_locator(ticker.FixedLocator(ticks))
+    elif axis.scale == "log":
+        getattr(axes, f"set_{which}scale")("log")
+        line.set_minor_formatter(ticker.NullFormatter())
+    elif all(np.array_equal(each, np.rint(each)) for each in values) and which == "x":
+        line.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    if axis.scale != "linear":
+        line.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    limits = axis.limits
+    if axis.categories:
+        slanted = max(map(len, axis.categories)) * len(axis.categories) > 60
+        style = {"rotation": 30, "ha": "right"} if slanted else {}
+        line.set_ticks(range(len(axis.categories)), list(map(harmless, axis.categories)), **style)
+        limits = (-0.5, len(axis.categories) - 0.5)
+    elif axis.scale == "linear" and limits != (None, None):
+        # A margin, so that a line at 0% or 100% is not hidden by the frame.
+        low, high = (
+            seen if limit is None else limit
+            for limit, seen in zip(limits, line.get_view_interval(), strict=True)
+        )
+        limits = (low - 0.02 * (high - low), high + 0.02 * (high - low))
+    getattr(axes, f"set_{which}lim")(*limits)

@@ -1,0 +1,221 @@
+"""`facebench.run`, `verify` and `detect`. Their keywords are the options of the commands."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL
+
+import facebench
+from facebench.contracts.datasets import Faces
+from facebench.contracts.detectors import Scenes
+from facebench.engine.runner import run_task
+from facebench.errors import InputError
+from facebench.options import Execution, Experiment, Option, options_of
+from facebench.registry.discovery import Registry, one_command
+from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
+from facebench.registry.values import as_text
+from facebench.results.view import View
+from facebench.tasks.task import Task
+from facebench.views.results import Results
+from facebench.workflows.options import (
+    DEFAULT_PROTOCOL,
+    alternatives,
+    datasets,
+    parse_scales,
+    parse_size,
+)
+
+MOST_REPEATS = 10_000
+
+_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "recognizer": ("euclidean", "eigen", "fisher", "subspace"),
+    "detector": ("facespace", "hog"),
+    "protocol": (DEFAULT_PROTOCOL,),
+    "pairs": ("all",),
+}
+
+
+def task_of(command: str) -> Task:
+    """Only the one that is wanted is imported."""
+    folder = {"run": "identification", "verify": "verification", "detect": "detection"}[command]
+    return getattr(import_module(f"facebench.tasks.{folder}.task"), folder.upper())
+
+
+def _with_options(function: Callable[..., Results[Any]]) -> Callable[..., Results[Any]]:
+    """Show a command's options as the function's keywords, in `help` and in editors."""
+    own = dict(inspect.signature(function).parameters)
+    del own["options"]
+    for name, declared in options_of(Experiment, Execution, command=function.__name__).items():
+        default = None if declared.many else declared.default
+        own.setdefault(
+            name, inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        )
+    vars(function)["__signature__"] = inspect.Signature(list(own.values()))
+    return function
+
+
+@_with_options
+def run(recognizer: Any = None, dataset: Any = None, **options: Any) -> Results[Any]:
+    """Compare recognizers at identifying people. The options are those of `facebench run`.
+
+    Each takes a spec such as "eigen:components=9,30", a plugin object, or a list of these to
+    compare. A tuple of steps is a chain. `dataset` also takes `Faces` or `(images, subjects)`.
+    With `keep_scores`, each cell holds every distance, not only the top five. With `timed`, each
+    runs alone and uncached, for the metric "time".
+
+    Raises `InputError` for bad input. A cell that is skipped or fails says so in its status.
+    """
+    return compare("run", options | {"recognizer": recognizer, "dataset": dataset})
+
+
+@_with_options
+def verify(
+    recognizer: Any = None, dataset: Any = None, *, threshold: Any = None, **options: Any
+) -> Results[Any]:
+    """Compare recognizers at accepting true claims and rejecting false ones.
+
+    `pairs` is "all" (each probe against every person), "previous" (against its own person and the
+    preceding one), or an LFW pairs.txt. `threshold` is a number, a list or a range such as
+    "0..900+50". The other options are those of `facebench.run`.
+    """
+    view = View().changed(threshold=threshold)
+    return replace(
+        compare("verify", options | {"recognizer": recognizer, "dataset": dataset}), view=view
+    )
+
+
+@_with_options
+def detect(detector: Any = None, dataset: Any = None, **options: Any) -> Results[Any]:
+    """Compare detectors at finding faces. The options are those of `facebench detect`.
+
+    They are given as to `facebench.run`. `dataset` also takes `Scenes` or `(photos, boxes)`, and
+    `faces` whatever `facebench.run` takes as a dataset.
+    """
+    return compare("detect", options | {"detector": detector, "dataset": dataset})
+
+
+def compare(command: str, given: Mapping[str, Any]) -> Results[Any]:
+    declared, local = (options_of(each, command=command) for each in (Experiment, Execution))
+    for name in given.keys() - declared.keys() - local.keys():
+        raise TypeError(f"{command}() got an unexpected keyword argument {name!r}")
+    execution = Execution(**{name: value for name, value in given.items() if name in local})
+    with one_command(execution.timeout):
+        experiment = _experiment(command, declared, given)
+    made = run_task(task_of(command), experiment, execution)
+    values = {name: getattr(experiment, name) for name in declared}
+    return replace(
+        Results.of(made),
+        provenance=_provenance(values, declared) | made.provenance,
+        recipe=_recipe(command, values, declared),
+    )
+
+
+def _experiment(
+    command: str, declared: Mapping[str, Option], given: Mapping[str, Any]
+) -> Experiment:
+    """Resolve every option, so that a misspelling is refused before any work."""
+    registry = Registry(alternatives(given.get("plugin")))
+    values: dict[str, Any] = {}
+    for name, each in declared.items():
+        value = given.get(name, None if each.many else each.default)
+        read = _READERS.get(name, lambda value: value)
+        several = alternatives(value, *_DEFAULTS.get(name, [None]))
+        if each.plugin == "dataset":
+            kind = Scenes if (command, name) == ("detect", "dataset") else Faces
+            values[name] = datasets(registry, value, kind)
+        elif each.plugin:
+            values[name] = (resolve_chains if each.chain else resolve)(
+                registry, each.plugin, several
+            )
+        else:
+            values[name] = list(dict.fromkeys(map(read, several))) if each.many else read(value)
+    values["plugin"] = registry.files
+    method = task_of(command).method
+    if not alternatives(given.get(method)):  # What a stalled file offers is unknown: it gets a row.
+        for file in registry.stalled:
+            stand_in = Unavailable(f"{file} failed to load: {registry.broken[file]}")
+            values[method].append(Spec(Path(file).stem, Path(file).stem, stand_in))
+    if "pairs" in values and not {"all", "previous"} & {*values["pairs"]}:
+        for name in filter(given.get, ("train", "test", "protocol")):
+            raise InputError(
+                f"{Path(values['pairs'][0]).name} says what is compared: leave out --{name}."
+            )
+        values["protocol"] = []
+    return Experiment(**values)
+
+
+def _group_text(given: Any) -> str | None:
+    if given is None:
+        return None
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return ",".join(map(str, given)) if several else str(given).strip()
+
+
+def _seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
+    return int(seed)
+
+
+def _repeats(repeats: int) -> int:
+    if not 1 <= repeats <= MOST_REPEATS:
+        raise InputError(f"Repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
+    return repeats
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "pairs": os.fspath,
+    "train": _group_text,
+    "test": _group_text,
+    "size": parse_size,
+    "scale": parse_scales,
+    "seed": _seed,
+    "repeats": _repeats,
+}
+
+
+def _typed(value: Any, declared: Option) -> Any:
+    """One resolved value, as it would be typed."""
+    if declared.plugin:
+        return (chain_label(value) or "none") if declared.chain else value.label
+    return as_text(value) if isinstance(value, tuple) else value
+
+
+def _recipe(
+    command: str, values: Mapping[str, Any], declared: Mapping[str, Option]
+) -> dict[str, Any]:
+    """The config that repeats an experiment, with its sweeps written out."""
+    recipe: dict[str, Any] = {"command": command}
+    for name, each in declared.items():
+        if each.many:
+            recipe[name] = ["none" if x is None else _typed(x, each) for x in values[name]]
+        else:
+            recipe[name] = _typed(values[name], each)
+    return {key: value for key, value in recipe.items() if value not in (None, [], ["none"])}
+
+
+def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> dict[str, Any]:
+    """What a reader needs to trust a run: every parameter of each plugin, defaults included."""
+    versions = {"facebench": facebench.__version__, "python": sys.version.split()[0]}
+    found: dict[str, Any] = {
+        "versions": versions | {"numpy": np.__version__, "pillow": PIL.__version__}
+    }
+    for name, each in declared.items():
+        if each.plugin:
+            specs = (
+                [step for chain in values[name] for step in chain] if each.chain else values[name]
+            )
+            title = f"{each.plugin}s" if each.chain or name == each.plugin else name
+            found[title] = {spec.label: spec.settings() for spec in specs}
+        elif not each.many:
+            found[name] = _typed(values[name], each)
+    if "recognizer" in values:
+        found["in_colour"] = [spec.label for spec in values["recognizer"] if spec.plugin.colour]
+    return found

@@ -1,0 +1,66 @@
+"""Pictures are read only if they are used, decoded once, and need not fit in memory."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import facebench
+from facebench.samples import pixels, reading
+from support import toy_faces
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the files that are decoded. Every set counts as slow and worth keeping."""
+    names, decode = [], reading.decode
+    monkeypatch.setattr(reading, "decode", lambda *x: names.append(Path(x[1]).name) or decode(*x))
+    monkeypatch.setattr(reading, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(reading, "_WORTH_KEEPING", 1)
+    return names
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for at, (image, label) in enumerate(
+        zip(*toy_faces(10, 8, (20, 24, 3), noise=150), strict=True)
+    ):
+        (tmp_path / f"faces/p{label}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / f"faces/p{label}/{at}.png")
+    return tmp_path / "faces"
+
+
+def scores(folder, method, **options):
+    spec = f"folder:path={folder}"
+    return (
+        facebench.run(method, spec, size="12x10", train=3, keep_scores=True, **options)
+        .cells[0]
+        .scores
+    )
+
+
+def test_only_new_and_changed_files_are_decoded_again(folder, decoded):
+    scores(folder, "euclidean")
+    assert len(decoded) == 80
+    decoded.clear()
+    Image.open(folder / "p0/1.png").rotate(180).save(folder / "p0/1.png")
+    recalled = scores(folder, "nearest")
+    assert decoded == ["1.png"]
+    assert (recalled == scores(folder, "nearest", cache=False)).all()
+
+
+def test_a_list_of_pairs_reads_only_its_images(folder, decoded):
+    (folder / "p9/79.png").write_bytes(b"damaged")
+    (pairs := folder.with_name("pairs.txt")).write_text("p0 1 2\np0 3 p1 8\n")
+    assert facebench.verify("euclidean", f"folder:path={folder}", pairs=pairs).succeeded
+    assert sorted(decoded) == ["1.png", "2.png", "3.png", "8.png"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_set_that_is_kept_on_disk_gives_the_same_distances(folder, monkeypatch, jobs):
+    deep = np.random.default_rng(0).integers(0, 65536, (20, 24), np.uint16)
+    Image.fromarray(deep).save(folder / "p5/41.png")
+    resident = scores(folder, "nearest", cache=False)
+    monkeypatch.setattr(pixels, "_MOST_RESIDENT_BYTES", 0)
+    assert (scores(folder, "nearest", cache=False, jobs=jobs) == resident).all()
