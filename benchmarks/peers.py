@@ -9,11 +9,16 @@ from tabulate import tabulate
 from timing import FACEBENCH, race
 
 OTHERS = "-r euclidean -r fisher -r subspace"
+DATA = Path(os.environ["FACEBENCH_DATA"])
+LFW = ["-d", f"folder:path={DATA / 'lfw/lfw'}", "--pairs", str(DATA / "lfw/pairs.txt")]
 JOBS = {
-    "matrix": f"-d yaleb -r eigen:components=9,30 {OTHERS}",
-    "sweep": f"-d yaleb:people=38 -r eigen:components=1..199+2 {OTHERS}",
-    "noise": "-d deck -r euclidean --perturb salt-pepper:density=0..1@100",
+    "matrix": f"run -d yaleb -r eigen:components=9,30 {OTHERS}".split(),
+    "sweep": f"run -d yaleb:people=38 -r eigen:components=1..199+2 {OTHERS}".split(),
+    "noise": ["run", "-d", "deck", "-r", "euclidean", "--perturb", "salt-pepper:density=0..1@100"],
+    "lfw": ["verify", *LFW, "--size", "50x50", "-r", "euclidean"],
 }
+# It is timed with the cache that the job `lfw` has just left.
+NEXT_METHOD = [*JOBS["lfw"][:-1], "nearest"]
 LIBRARIES = ("opencv", "sklearn")
 
 
@@ -25,23 +30,19 @@ def main() -> None:
     options = parser.parse_args()
     rows = []
     for job in options.job or JOBS:
-        peers = {
-            name: [sys.executable, options.script, name, job, os.environ["FACEBENCH_DATA"]]
-            for name in LIBRARIES
-        }
+        peers = {name: [sys.executable, options.script, name, job, str(DATA)] for name in LIBRARIES}
         trial = race(peers, 1)  # This also brings the files into memory, for everyone.
         faster = min(trial, key=lambda name: trial[name].seconds)
-        ours, floor, peer = race(
-            {
-                "facebench": [*FACEBENCH, "run", *JOBS[job].split()],
-                "floor": [sys.executable, str(Path(__file__).with_name("floor.py")), job],
-                faster: peers[faster],
-            },
-            options.runs,
-        ).values()
-        ratio = f"{peer.seconds / ours.seconds:.1f}x"
-        rows.append([job, ours, f"{faster}: {peer}", ratio, f"{floor.seconds:.2f} s"])
-    print(tabulate(rows, ["Job", "facebench", "Faster peer", "Speed-up", "Floor"], "github"))
+        rivals = {job: [*FACEBENCH, *JOBS[job]], faster: peers[faster]}
+        after = {}
+        if job == "lfw":
+            rivals["lfw, the next method"] = [*FACEBENCH, *NEXT_METHOD]
+            after["lfw, the next method"] = rivals[job]
+        costs = race(rivals, options.runs, after)
+        peer = costs.pop(faster)
+        for name, ours in costs.items():
+            rows.append([name, ours, f"{faster}: {peer}", f"{peer.seconds / ours.seconds:.2f}x"])
+    print(tabulate(rows, ["Job", "facebench", "Faster peer", "Speed-up"], "github"))
 
 
 if __name__ == "__main__":

@@ -120,7 +120,6 @@ class Brighten(facebench.Perturbation):
         "rotate:degrees=25",
         "shift:pixels=7/blur/shift:pixels=7",
         Flip,
-        Shrink,
         Brighten,
     ],
 )
