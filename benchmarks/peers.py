@@ -1,8 +1,10 @@
 """facebench beside scikit-learn and OpenCV, as whole processes on the data in FACEBENCH_DATA."""
 
 import argparse
+import compileall
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from tabulate import tabulate
@@ -28,6 +30,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--job", choices=JOBS, action="append")
     options = parser.parse_args()
+    for name in ("facebench", "facebench_datasets", "facebench_plugins"):
+        # As pip does for every installed package, the peers' included.
+        compileall.compile_dir(import_module(name).__path__[0], quiet=1)
     rows = []
     for job in options.job or JOBS:
         peers = {name: [sys.executable, options.script, name, job, str(DATA)] for name in LIBRARIES}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from facebench.errors import InputError
 from facebench.io.decoding import decode
-from facebench.io.sources import Folder, Source, read_file
+from facebench.io.sources import Folder, Source, read_file, stamp_of
 
 Array = NDArray[Any]
 
@@ -55,6 +55,9 @@ class ImageFiles(Sequence[Array]):
         if self._source:
             return self._source.read(name), f"{self._source.path}{os.sep}{name}"
         return read_file(name), str(name)
+
+    def stamp(self, at: int) -> int | None:
+        return self._source.stamp(self.paths[at]) if self._source else stamp_of(self.paths[at])
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -131,3 +134,24 @@ def resize(pixels: Array, size: tuple[int, int]) -> Array:
         if pixels.ndim == 3:
             return np.dstack([resize(plane, size) for plane in np.moveaxis(pixels, 2, 0)])
     return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+
+
+def resize_all(pictures: Sequence[Array], size: tuple[int, int]) -> Sequence[Array]:
+    """`resize` for each. Many grey ones of one size take two thirds of the time."""
+    fours = len(pictures) // 4
+    alike = all(x.shape == pictures[0].shape and x.dtype == np.uint8 for x in pictures)
+    if not (fours and alike and pictures[0].ndim == 2) or pictures[0].shape[::-1] == tuple(size):
+        return [resize(each, size) for each in pictures]
+    from PIL import Image
+
+    # They go as the four bands of one picture. Pillow resizes across and then down, so they lie
+    # one below the other for the first pass, and side by side for the second.
+    (width, height), (rows, columns) = size, pictures[0].shape
+    bands = np.array(pictures[: 4 * fours]).reshape(4, -1, columns)
+    tall = Image.merge("CMYK", [Image.fromarray(band) for band in bands])
+    narrow = np.asarray(tall.resize((width, tall.height), Image.Resampling.BILINEAR))
+    beside = narrow.reshape(fours, rows, -1).transpose(1, 0, 2).tobytes()
+    wide = Image.frombuffer("CMYK", (fours * width, rows), beside, "raw", "CMYK", 0, 1)
+    small = np.asarray(wide.resize((wide.width, height), Image.Resampling.BILINEAR))
+    small = small.reshape(height, fours, width, 4).transpose(3, 1, 0, 2).reshape(-1, height, width)
+    return [*small, *(resize(each, size) for each in pictures[4 * fours :])]

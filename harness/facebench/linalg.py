@@ -33,6 +33,11 @@ def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
+def distinct(numbers: Array) -> Array:
+    """`np.unique` for indices, without its import of `numpy.ma`, a twentieth of a small job."""
+    return np.flatnonzero(np.bincount(numbers)).astype(numbers.dtype)
+
+
 def compact(values: Array) -> Array:
     """The uint8 form of float32 values if all are 8-bit grey levels; otherwise the values."""
     if values.dtype != np.float32:

@@ -1,5 +1,6 @@
 """Pictures are read only if they are used, decoded once, and need not fit in memory."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from PIL import Image
 
 import facebench
+from facebench.images import read_image, resize_all
+from facebench.io import sources
 from facebench.samples import pixels, reading
 from support import toy_faces
 
@@ -64,3 +67,43 @@ def test_a_set_that_is_kept_on_disk_gives_the_same_distances(folder, monkeypatch
     resident = scores(folder, "nearest", cache=False)
     monkeypatch.setattr(pixels, "_MOST_RESIDENT_BYTES", 0)
     assert (scores(folder, "nearest", cache=False, jobs=jobs) == resident).all()
+
+
+def test_a_settled_file_is_not_read_again_unless_it_changes(folder, monkeypatch):
+    names, read = [], sources.Folder.read
+    monkeypatch.setattr(sources.Folder, "read", lambda *x: names.append(x[1]) or read(*x))
+    monkeypatch.setattr(sources, "_SETTLED_SECONDS", 0)
+    monkeypatch.setattr(reading, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(reading, "_WORTH_KEEPING", 1)
+    path = folder / "p0/1.bmp"
+    Image.open(folder / "p0/0.png").rotate(90).save(path)
+    scores(folder, "euclidean")
+    before = path.stat()
+    Image.open(path).rotate(180).save(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    names.clear()
+    recalled = scores(folder, "nearest")
+    assert names == ["p0/1.bmp"]
+    assert (recalled == scores(folder, "nearest", cache=False)).all()
+
+
+@pytest.mark.parametrize("count", [1, 4, 9, 16])
+@pytest.mark.parametrize("size", [(7, 5), (31, 9), (12, 23), (64, 50), (31, 23)])
+def test_pictures_that_are_resized_together_have_pillows_pixels(count, size):
+    pictures = list(np.random.default_rng(0).integers(0, 256, (count, 23, 31), np.uint8))
+    expected = [Image.fromarray(x).resize(size, Image.Resampling.BILINEAR) for x in pictures]
+    assert np.array_equal(resize_all(pictures, size), expected)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_jpeg_has_pillows_pixels(tmp_path, mode, subsampling, progressive):
+    noise = np.random.default_rng(0).integers(0, 256, (37, 45, 3), np.uint8)
+    path = tmp_path / "a.jpg"
+    Image.fromarray(noise).convert(mode).save(
+        path, subsampling=subsampling, progressive=progressive
+    )
+    expected = Image.open(path).convert("L" if mode == "L" else "RGB")
+    assert np.array_equal(read_image(path), expected)

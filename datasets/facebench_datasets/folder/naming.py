@@ -26,8 +26,8 @@ class Shot(NamedTuple):
 
 def by_subfolder(pictures: Sequence[str], place: Path) -> list[Shot]:
     """One sub-folder a person, below any folders that wrap them all."""
-    folders = {name: posixpath.dirname(name) for name in pictures}
-    top = posixpath.commonpath(set(folders.values()))
+    folders = {name: name.rpartition("/")[0] for name in pictures}
+    top = posixpath.commonprefix([f"{x}/" for x in folders.values()]).rpartition("/")[0]
     shots = [Shot(name, folder[len(top) :].lstrip("/")) for name, folder in folders.items()]
     loose = [shot.name for shot in shots if not shot.subject]
     if len(loose) == len(shots):

@@ -9,7 +9,8 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.recognizers import Matches
 from facebench.images import to_unit
 
-# From gallery rows and probe rows, to distances of shape (gallery, probes).
+# From gallery rows and probe rows, to distances of shape (gallery, probes). Its attribute
+# `paired`, if it has one, gives the distance of each row to the probe in the same place.
 Pairwise = Callable[[Array, Array], Array]
 
 _BLOCK_VALUES, _CACHED_VALUES = 1 << 24, 1 << 16
@@ -87,7 +88,9 @@ class FeatureTable:
         distances = np.empty(len(places))
         for part in linalg.blocks(len(places), _CACHED_VALUES // self.rows.shape[1]):
             ours, theirs = self[places[part]], probes[others[part]]
-            if callable(self.metric):
+            if row_by_row := getattr(self.metric, "paired", None):
+                distances[part] = row_by_row(ours, theirs)
+            elif callable(self.metric):
                 both = zip(ours[:, None], theirs[:, None], strict=True)
                 distances[part] = [np.asarray(self.metric(*pair)).item() for pair in both]
             elif self.metric == "cosine":

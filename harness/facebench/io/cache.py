@@ -1,6 +1,5 @@
-"""Finished work on disk. An entry is a checksum, a line of names, and an array for each name."""
+"""Finished work on disk. An entry is a line of a checksum and names, and an array for each name."""
 
-import io
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -41,16 +40,16 @@ class Cache:
         """The arrays that are stored under the `repr` of a key, unless absent or damaged."""
         path = self._path(key, kind)
         try:
-            content = path.read_bytes()
-        except OSError:
+            with path.open("rb") as file:
+                checksum, *names = file.readline().decode().split()
+                arrays = {name: np.lib.format.read_array(file) for name in names}
+        except Exception:  # A damaged header can raise nearly anything.
             return None
-        if content[:16] != _checksum(path, memoryview(content)[16:]):
+        if checksum != _checksum(path, arrays):
             return None
         with suppress(OSError):
             os.utime(path)  # The least recently used go first.
-        file = io.BytesIO(content)
-        file.seek(16)
-        return {name: np.lib.format.read_array(file) for name in file.readline().decode().split()}
+        return arrays
 
     def takes(self, size: int) -> bool:
         return size <= self.limit // 4 and self._writable
@@ -58,13 +57,12 @@ class Cache:
     def put(self, key: object, arrays: Mapping[str, NDArray[Any]], kind: str = CELL) -> None:
         if not self.takes(size := sum(array.nbytes for array in arrays.values())):
             return
-        path, content = self._path(key, kind), io.BytesIO()
-        content.write(f"{' '.join(arrays)}\n".encode())
-        for array in arrays.values():
-            np.lib.format.write_array(content, array, allow_pickle=False)
+        path = self._path(key, kind)
         try:
             with atomically(path) as file:
-                file.writelines([_checksum(path, content.getbuffer()), content.getbuffer()])
+                file.write(" ".join([_checksum(path, arrays), *arrays]).encode() + b"\n")
+                for array in arrays.values():
+                    np.lib.format.write_array(file, array, allow_pickle=False)
         except InputError as error:
             self._writable = False
             tell(f"{error} The run goes on without the cache.")
@@ -103,7 +101,9 @@ class Cache:
         return self.folder / (name + kind)
 
 
-def _checksum(path: Path, content: memoryview) -> bytes:
+def _checksum(path: Path, arrays: Mapping[str, NDArray[Any]]) -> str:
     state = xxhash.xxh3_128(path.name.encode())
-    state.update(content)
-    return state.digest()
+    for name, array in arrays.items():
+        state.update(f"{name} {array.dtype} {array.shape}".encode())
+        state.update(array.ravel().view(np.uint8).data)
+    return state.hexdigest()

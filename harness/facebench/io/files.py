@@ -3,6 +3,9 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
+
+_DIGITS = re.compile(r"(\d+)")
 
 
 def data_folder() -> Path:
@@ -24,5 +27,6 @@ def _place(variable: str, default: str) -> Path:
 
 def natural_key(text: object) -> tuple[list[str | int], str]:
     """Sorts `2.pgm` before `10.pgm`, whatever the letter case."""
-    parts = re.split(r"(\d+)", str(text).casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], str(text)
+    parts: list[Any] = _DIGITS.split(str(text).casefold())
+    parts[1::2] = map(int, parts[1::2])
+    return parts, str(text)

@@ -9,6 +9,7 @@ import re
 import shutil
 import tarfile
 import tempfile
+import time
 import weakref
 import zipfile
 from abc import ABC, abstractmethod
@@ -17,6 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, TypeVar
 
+import xxhash
 from numpy.typing import NDArray
 
 from facebench import limits
@@ -33,6 +35,7 @@ ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz
 MATRIX_SUFFIXES = (".mat", ".npz")
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})
 _ICLOUD_PLACEHOLDER = re.compile(r"((?:.*/)?)\.([^/]+)\.icloud")
+_SETTLED_SECONDS = 3
 IN_ICLOUD = "it is still in iCloud, and only a placeholder is here. Choose Download Now in Finder"
 
 
@@ -71,14 +74,34 @@ def refuse_stand_in(path: Path) -> None:
 def read_file(path: Path | str, most: int | None = None) -> bytes:
     """The whole of a picture's file, or its first bytes."""
     try:
-        # Not Path.read_bytes: for small pictures, a Path and a buffer cost more than the read.
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        # Not Path.read_bytes: for small pictures, a Path and a file object cost more than the read.
+        file = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
             if most is None:
-                most = os.fstat(file.fileno()).st_size
+                most = os.fstat(file).st_size
                 limits.within(most, limits.MOST_FILE_BYTES, "bytes", path)
-            return file.read(most)
+            return os.read(file, most)
+        finally:
+            os.close(file)
     except OSError as error:
         raise unreadable(Path(path), error) from error
+
+
+def stamp_of(path: Path | str) -> int | None:
+    """What tells a file from any later state of it, in a quarter of the time that reading takes.
+
+    No program can set back a file's `ctime`. Windows has none, and it ticks too slowly to tell
+    two changes that come close together, so there is no stamp in those cases.
+    """
+    try:
+        at = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    if os.name == "nt" or time.time() - at.st_ctime < _SETTLED_SECONDS:
+        return None
+    return xxhash.xxh3_64_intdigest(
+        b"%d %d %d %d %d" % (at.st_dev, at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns)
+    )
 
 
 class Source(ABC):
@@ -93,6 +116,10 @@ class Source(ABC):
     def read(self, name: str, most: int | None = None) -> bytes:
         """The whole of a file, or its first bytes."""
 
+    def stamp(self, name: str) -> int | None:
+        """A file's `stamp_of`. If it has one, any thread may read it."""
+        return None
+
     def image(self, name: str, strict: bool = True) -> NDArray[Any]:
         return decode(self.read(name), f"{self.path}{os.sep}{name}", strict)
 
@@ -104,9 +131,8 @@ class Source(ABC):
         """
         found, unknown, pointers = [], [], []
         for name in self.names:
-            if suffix(name) in PICTURE_SUFFIXES or format_of(
-                head := self.read(name, SIGNATURE_BYTES)
-            ):
+            named = suffix(name) in PICTURE_SUFFIXES
+            if named or format_of(head := self.read(name, SIGNATURE_BYTES)):
                 found.append(name)
             elif (stand_in(head) or not _is_text(head)) and "readme" not in name.lower():
                 unknown.append(name)
@@ -131,28 +157,33 @@ class Folder(Source):
         super().__init__(path)
         self._prefix = f"{path}{os.sep}"
         try:
-            self._walk("", ())
+            self._walk("", linked=os.name == "nt")  # A junction does not show as a link.
         except OSError as error:
             raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from error
 
     def read(self, name: str, most: int | None = None) -> bytes:
         return read_file(self._prefix + name, most)
 
-    def _walk(self, inside: str, above: tuple[tuple[int, int], ...]) -> None:
-        status = (self.path / inside).stat()
-        identity = (status.st_dev, status.st_ino)
-        if status.st_ino and identity in above:
-            return  # A link that leads back up.
+    def stamp(self, name: str) -> int | None:
+        return stamp_of(self._prefix + name)
+
+    def _walk(self, inside: str, linked: bool) -> None:
         with os.scandir(self._prefix + inside) as entries:
             for entry in entries:
                 name = inside + entry.name
                 if is_clutter(entry.name):
                     self.clutter.append(name)
                 elif entry.is_dir():
-                    self._walk(name + "/", (*above, identity))
+                    beyond_link = linked or entry.is_symlink()
+                    if not (beyond_link and self._leads_back(entry, name)):
+                        self._walk(name + "/", beyond_link)
                 elif entry.is_file() or entry.is_symlink():
                     self.names.append(name)
         limits.within(len(self.names), limits.MOST_FILES, "files", self.path)
+
+    def _leads_back(self, folder: os.DirEntry[str], name: str) -> bool:
+        """Whether a link has brought the walk to a folder that it is still inside."""
+        return any((self.path / above).samefile(folder) for above in Path(name).parents)
 
 
 def open_source(path: Path) -> Source:

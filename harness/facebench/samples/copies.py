@@ -18,7 +18,6 @@ from facebench.linalg import blocks, unit_rows
 Reader = Callable[[int], Array]  # a grey picture, by its index
 
 SKETCH_SIDE = 8
-SKETCH = np.dtype((np.float16, SKETCH_SIDE**2))
 # Thumbnails of 32x32 correlate above this for nearly all JPEG copies at quality 75, and for no two
 # distinct images of ORL, Yale, Yale B or LFW.
 _RECOMPRESSED, _THUMBNAIL_SIDE = 0.9995, 32

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,12 +24,14 @@ def as_label(value: Any) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+@lru_cache(maxsize=1 << 16)
 def loosely(label: str) -> tuple[str | int, ...]:
     """Equal for labels that may well mean the same: `Ada` and `ada `, or `7`, `07` and `7.0`."""
     letters = unicodedata.normalize("NFKC", label)
     if not letters.isprintable():
         letters = "".join(x for x in letters if x.isprintable() or x.isspace())
-    return tuple(natural_key(re.sub(r"\.0+$|[.\0]+$", "", " ".join(letters.split())))[0])
+    letters = " ".join(letters.split())
+    return tuple(natural_key(re.sub(r"\.0*$|\.+$", "", letters) if "." in letters else letters)[0])
 
 
 def checked_labels(

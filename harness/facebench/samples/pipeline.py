@@ -10,7 +10,7 @@ from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.draws import Draws
 from facebench.errors import blame
 from facebench.images import to_unit
-from facebench.linalg import blocks, compact, flatten
+from facebench.linalg import blocks, compact, distinct, flatten
 from facebench.registry.specs import Chain, Spec
 from facebench.samples.pixels import Images
 from facebench.samples.spot_checks import check_batch
@@ -37,7 +37,7 @@ class Pipeline:
 
     def check_steps(self, perturb: Chain) -> None:
         """See that a third party's step treats each image on its own."""
-        images = np.unique(np.linspace(0, len(self.images) - 1, 4).astype(int))
+        images = distinct(np.linspace(0, len(self.images) - 1, 4).astype(int))
         chain = (*perturb, *self.preprocess)
         for count, step in enumerate(chain, 1):
             if step.third_party and step not in self._checked and len(images) > 2:

@@ -42,12 +42,15 @@ class Pixels:
         self._rows = np.arange(len(array))
 
     @classmethod
-    def blank(cls, count: int, like: Array, used: int) -> "Pixels":
-        """Room for `count` images, of which `used` will be put. The others take no memory."""
-        if used * like.nbytes <= _MOST_RESIDENT_BYTES:
-            return cls(np.zeros((count, *like.shape), like.dtype))
-        pixels = cls(np.broadcast_to(like, (count, *like.shape)))
-        pixels._array, pixels._file = None, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    def blank(cls, used: Array, like: Array) -> "Pixels":
+        """Room for the images of a mask. The others take none, and must not be asked for."""
+        shape = int(used.sum()), *like.shape
+        if shape[0] * like.nbytes <= _MOST_RESIDENT_BYTES:
+            pixels = cls(np.zeros(shape, like.dtype))
+        else:
+            pixels = cls(np.broadcast_to(like, shape))
+            pixels._array, pixels._file = None, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        pixels._rows = (np.cumsum(used) - 1).clip(0)
         return pixels
 
     @property
@@ -59,25 +62,26 @@ class Pixels:
 
     def __getitem__(self, images: Array) -> Array:
         if self._array is not None:
-            return self._array[self._rows[images]]
+            return self._array.take(self._rows[images], axis=0)
         batch = np.zeros((len(images), *self.shape), self.dtype)
         for image, row in zip(batch, self._rows[images].tolist(), strict=True):
             self._at(row).readinto(image.data.cast("B"))  # type: ignore[attr-defined]
         return batch
 
-    def put(self, at: int, image: Array) -> None:
-        if image.dtype != self.dtype == np.uint8:  # The first deep picture makes all deep.
-            deep = Pixels.blank(len(self), image, len(self))
-            for row in range(len(self)):
-                deep.put(row, self[np.array([row])][0])
+    def put(self, places: Array, images: Array) -> None:
+        if images.dtype != self.dtype == np.uint8:  # The first deep picture makes all deep.
+            deep = Pixels.blank(used := np.diff(self._rows, prepend=-1) > 0, images[0])
+            for place in np.flatnonzero(used)[:, None]:
+                deep.put(place, self[place])
             vars(self).update(vars(deep))
-        image = image if image.dtype == self.dtype else to_unit(image)
+        images = images if images.dtype == self.dtype else to_unit(images)
         if self._array is not None:
-            self._array[at] = image
+            self._array[self._rows[places]] = images
             return
         try:
-            if self._at(at).write(image.tobytes()) != image.nbytes:
-                raise OSError("it is full")
+            for row, image in zip(self._rows[places].tolist(), images, strict=True):
+                if self._at(row).write(image.tobytes()) != image.nbytes:
+                    raise OSError("it is full")
         except OSError as error:
             raise InputError(
                 f"Cannot keep the images in {tempfile.gettempdir()}: {error.strerror or error}. "

@@ -2,14 +2,13 @@
 for all runs.
 """
 
-import math
 import os
 import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,32 +18,48 @@ from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.errors import InputError, blame, listed
-from facebench.images import ImageFiles, fingerprint, resize, stored_form, to_colour, to_grey
+from facebench.images import (
+    ImageFiles,
+    fingerprint,
+    resize,
+    resize_all,
+    stored_form,
+    to_colour,
+    to_grey,
+)
 from facebench.io.cache import IMAGES, Cache
 from facebench.io.decoding import decode
+from facebench.linalg import blocks
 from facebench.samples import copies
+from facebench.samples.labels import grouped
 from facebench.samples.pixels import Pixels
 from facebench.samples.table import Samples
 
-_CHUNK = 16
+_CHUNK, _TRIAL = 16, 8
+_MOST_HELD_VALUES = 1 << 17  # A larger picture is resized at once, and not with its chunk.
 # Pictures that take less than this each, such as PGM files, gain nothing from threads or the cache.
 _SLOW_SECONDS = 1e-4
 _WORTH_KEEPING = 200  # pictures
 
 
 class _Seen(NamedTuple):
-    """All that a run needs of one picture."""
+    """All that a run needs of some pictures, whose forms are of one shape and depth."""
 
-    fingerprint: str
-    grey_fingerprint: str
-    sketch: Array
-    forms: Sequence[Array]  # resized: one for each of the colours that were asked for
+    places: Array
+    fingerprints: Sequence[Sequence[str]]  # of each picture as it is, and in grey
+    sketches: Array
+    forms: Sequence[Array]  # resized: a batch for each of the colours that were asked for
+
+
+# A picture's place in the dataset, and what decodes it.
+_Due = tuple[int, Callable[[], Array]]
 
 
 class Reading:
     """What the pictures showed. `pixels` holds them at `size`, grey or in colour as asked.
 
-    Only those of `wanted` are read. Without a `size`, any that is unlike the first is left blank.
+    Without a `size`, any that is unlike the first is left blank. With the mask `listed`, only those
+    are read, and only exact copies can be told.
     """
 
     def __init__(
@@ -52,103 +67,121 @@ class Reading:
         samples: Samples,
         size: tuple[int, int] | None = None,
         colours: Sequence[bool] = (),
-        wanted: Array | None = None,
+        listed: Array | None = None,
         cache: Cache | None = None,
     ) -> None:
         self._samples, self._size, self._colours = samples, size, colours
-        self.fingerprints = [""] * len(samples)
         self.unreadable: dict[int, str] = {}  # the cause, by the image's index
         self.pixels: dict[bool, Pixels] = {}
-        self._grey_fingerprints = self.fingerprints.copy()
-        self._sketches = np.zeros(len(samples), copies.SKETCH)
-        self._places = np.arange(len(samples)) if wanted is None else np.flatnonzero(wanted)
+        self._fingerprints = np.full((len(samples), 2), "", object)
+        self._sketched = listed is None
+        self._sketches = np.zeros(
+            (len(samples), copies.SKETCH_SIDE**2 * self._sketched), np.float16
+        )
+        self._wanted = np.ones(len(samples), bool) if listed is None else listed
+        self._places = np.flatnonzero(self._wanted)
+        # Once it has freed a block this large, glibc stops handing each chunk's memory back to the
+        # system, which costs a tenth of the time.
+        np.empty(1 << 24, np.uint8)
         images = samples.faces.images
         with blame(samples.label, "load"):
             if isinstance(images, ImageFiles) and images.plain:
                 self._read_files(images, cache)
             else:
-                for at in self._places.tolist():
-                    self._take(at, self._seen(at, partial(images.__getitem__, at)))
+                due = ((at, partial(images.__getitem__, at)) for at in self._places.tolist())
+                self._take(map(self._seen, _chunks(due)))
+
+    @property
+    def fingerprints(self) -> list[str]:
+        return list(self._fingerprints[:, 0])
 
     def _read_files(self, files: ImageFiles, cache: Cache | None) -> None:
-        key = self._samples.label, self._size, tuple(self._colours), files.strict
-        known = _recalled(cache.get(key, IMAGES) if cache else None)
-        digests = np.zeros(len(files), np.uint64)
-        contents = self._contents(files, digests, known)
+        key = self._samples.label, self._size, tuple(self._colours), self._sketched, files.strict
+        stored = (cache.get(key, IMAGES) if cache else None) or {"digests": np.zeros(0)}
+        known = {digest: row for row, digest in enumerate(stored["digests"].tolist())}
+        digests: dict[int, int] = {}
 
-        def decoded(chunk: Sequence[tuple[int, bytes, str]]) -> list[tuple[int, _Seen | str]]:
-            return [
-                (at, self._seen(at, partial(decode, content, name, files.strict)))
-                for at, content, name in chunk
-            ]
+        def unknown() -> Iterator[_Due]:
+            # All at once: between decodings, each would have to win back Python's lock.
+            for at, stamp in [(at, files.stamp(at)) for at in self._places.tolist()]:
+                if stamp:
+                    digests[at] = stamp
+                    if stamp not in known:
+                        yield at, partial(files.__getitem__, at)
+                    continue
+                try:
+                    content, name = files.content(at)
+                except InputError as error:
+                    self.unreadable[at] = str(error)
+                    continue
+                digests[at] = digest = xxhash.xxh3_64_intdigest(content)
+                if digest not in known:
+                    yield at, partial(decode, content, name, files.strict)
 
-        # One at a time while that is quick. The very first also pays for imports.
-        done, seconds = 0, 0.0
-        for first in islice(contents, 2 * _CHUNK):
-            started = time.perf_counter()
-            self._take(*decoded([first])[0])
-            done, seconds = done + 1, seconds + (time.perf_counter() - started) * bool(done)
-        slow = seconds > _SLOW_SECONDS * done
-        chunks = iter(lambda: list(islice(contents, _CHUNK)), [])
+        due = unknown()
+        self._take([self._seen(list(islice(due, _TRIAL)))])  # These also pay for imports.
+        trial, started = list(islice(due, _TRIAL)), time.perf_counter()
+        self._take([self._seen(trial)])
+        slow = time.perf_counter() - started > _SLOW_SECONDS * _TRIAL
         # Each decoding sets warning filters, which is unsafe in threads. This puts them back.
         with warnings.catch_warnings(action="ignore"):
-            for chunk in (_on_every_core if slow else map)(decoded, chunks):
-                done += len(chunk)
-                for at, seen in chunk:
-                    self._take(at, seen)
-        if cache and slow and done >= min(_WORTH_KEEPING, len(known) + 1 if known else math.inf):
-            self._keep(cache, key, digests)
-
-    def _contents(
-        self, files: ImageFiles, digests: Array, known: Mapping[int, _Seen]
-    ) -> Iterator[tuple[int, bytes, str]]:
-        """The files that must be decoded. The others are taken from `known` on the way."""
-        for at in self._places.tolist():
-            try:
-                content, name = files.content(at)
-            except InputError as error:
-                self._take(at, str(error))
-                continue
-            digests[at] = digest = xxhash.xxh3_64_intdigest(content)
-            if seen := known.get(digest):
-                self._take(at, seen)
-            else:
-                yield at, content, name
+            self._take((_on_every_core if slow else map)(self._seen, _chunks(due)))
+        recalled = {at: known[digest] for at, digest in digests.items() if digest in known}
+        self._take(_recalled(stored, recalled))
+        if cache and slow and len(digests) - len(recalled) >= _WORTH_KEEPING:
+            self._keep(cache, key, np.array(list(digests.values()), np.uint64))
 
     def _keep(self, cache: Cache, key: object, digests: Array) -> None:
         places = self._places
         size = sum(x.values * x.dtype.itemsize for x in self.pixels.values()) * len(places)
         if self.unreadable or not cache.takes(size) or (not self._size and self.unequal_sizes()):
             return
-        texts = np.array([self.fingerprints, self._grey_fingerprints], "S").T[places]
-        forms = {
-            f"form{at}": self.pixels[colour][places] for at, colour in enumerate(self._colours)
-        }
-        found = {"digests": digests[places], "texts": texts, "sketches": self._sketches[places]}
-        cache.put(key, found | forms, IMAGES)
+        texts, sketches = self._fingerprints[places].astype("S"), self._sketches[places]
+        forms = {f"form{at}": self.pixels[x][places] for at, x in enumerate(self._colours)}
+        cache.put(key, {"digests": digests, "texts": texts, "sketches": sketches} | forms, IMAGES)
 
-    def _seen(self, at: int, read: Callable[[], Array]) -> _Seen | str:
-        """Or why the picture cannot be read."""
-        try:
-            given = read()
-        except InputError as error:
-            return str(error)
-        image = stored_form(np.asarray(given), f"{self._samples.label}: {self._samples.names[at]}")
-        grey, own = to_grey(image), fingerprint(image)
-        size = self._size or (image.shape[1], image.shape[0])
-        forms = [resize(to_colour(image) if colour else grey, size) for colour in self._colours]
-        return _Seen(own, own if grey is image else fingerprint(grey), copies.sketch(grey), forms)
+    def _seen(self, chunk: Sequence[_Due]) -> list[_Seen]:
+        places, fingerprints, sketches, forms = [], [], [], []
+        for at, read in chunk:
+            try:
+                given = read()
+            except InputError as error:
+                self.unreadable[at] = str(error)
+                continue
+            image = stored_form(
+                np.asarray(given), f"{self._samples.label}: {self._samples.names[at]}"
+            )
+            grey, own = to_grey(image), fingerprint(image)
+            places.append(at)
+            fingerprints.append((own, own if grey is image else fingerprint(grey)))
+            sketches.append(copies.sketch(grey) if self._sketched else ())
+            whole = [to_colour(image) if colour else grey for colour in self._colours]
+            size = self._size if image.size > _MOST_HELD_VALUES else None
+            forms.append([resize(each, size) for each in whole] if size else whole)
+        if self._size and self._colours:
+            resized = (resize_all(each, self._size) for each in zip(*forms, strict=True))
+            forms = list(map(list, zip(*resized, strict=True)))
+        kinds = grouped(
+            range(len(places)), lambda at: tuple([(x.shape, x.dtype) for x in forms[at]])
+        )
+        return [
+            _Seen(
+                np.take(places, alike),
+                [fingerprints[at] for at in alike],
+                np.take(sketches, alike, axis=0),
+                [np.array(each) for each in zip(*(forms[at] for at in alike), strict=True)],
+            )
+            for alike in kinds.values()
+        ]
 
-    def _take(self, at: int, seen: _Seen | str) -> None:
-        if isinstance(seen, str):
-            self.unreadable[at] = seen
-            return
-        self.fingerprints[at], self._grey_fingerprints[at], self._sketches[at], forms = seen
-        for colour, form in zip(self._colours, forms, strict=True):
-            if colour not in self.pixels:
-                self.pixels[colour] = self._room(form)
-            if form.shape == self.pixels[colour].shape and not self._is_stored(form):
-                self.pixels[colour].put(at, form)
+    def _take(self, chunks: Iterable[Iterable[_Seen]]) -> None:
+        for places, fingerprints, sketches, forms in chain.from_iterable(chunks):
+            self._fingerprints[places], self._sketches[places] = fingerprints, sketches
+            for colour, batch in zip(self._colours, forms, strict=True):
+                if colour not in self.pixels:
+                    self.pixels[colour] = self._room(batch[0])
+                if batch.shape[1:] == self.pixels[colour].shape and not self._is_stored(batch[0]):
+                    self.pixels[colour].put(places, batch)
 
     def _is_stored(self, form: Array) -> bool:
         """Whether the dataset's own array already holds its images in this form."""
@@ -162,11 +195,11 @@ class Reading:
         holder = f"At {Size(*first.shape[1::-1])}, {self._samples.label}"
         size, advice = len(self._places) * first.nbytes, "Choose a smaller --size."
         limits.within(size, limits.MOST_SET_BYTES, "bytes", holder, advice)
-        return Pixels.blank(len(self._samples), first, len(self._places))
+        return Pixels.blank(self._wanted, first)
 
     def exact_copies(self) -> Array:
         """For each image, the first with the same grey pixels."""
-        return copies.exact_copies(self._grey_fingerprints)
+        return copies.exact_copies(self._fingerprints[:, 1].tolist())
 
     def originals(self) -> Array:
         """For each image, the first of which it is an exact or a recompressed copy."""
@@ -195,12 +228,16 @@ class Reading:
         )
 
 
-def _recalled(arrays: Mapping[str, Array] | None) -> dict[int, _Seen]:
-    if not arrays:
-        return {}
-    digests, texts, sketches, *forms = arrays.values()
-    rows = zip(digests.tolist(), texts.astype(str).tolist(), sketches, *forms, strict=True)
-    return {digest: _Seen(own, grey, sketch, each) for digest, (own, grey), sketch, *each in rows}
+def _chunks(due: Iterator[_Due]) -> Iterator[list[_Due]]:
+    return iter(lambda: list(islice(due, _CHUNK)), [])
+
+
+def _recalled(stored: Mapping[str, Array], rows: Mapping[int, int]) -> Iterator[list[_Seen]]:
+    """The cache's rows, by the places of their images."""
+    places, own = np.array(list(rows)), np.array(list(rows.values()))
+    for part in blocks(len(rows), 8 * _CHUNK):
+        _, texts, sketches, *forms = (each[own[part]] for each in stored.values())
+        yield [_Seen(places[part], texts.astype(str).tolist(), sketches, forms)]
 
 
 def _on_every_core(work: Callable[[Any], Any], chunks: Iterable[Any]) -> Iterator[Any]:
@@ -212,6 +249,6 @@ def _on_every_core(work: Callable[[Any], Any], chunks: Iterable[Any]) -> Iterato
         waiting: deque[Future[Any]] = deque()
         for chunk in chunks:
             waiting.append(pool.submit(work, chunk))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > 4 * threads:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)

@@ -27,7 +27,7 @@ class RandomSplit(Protocol):
 
     takes_groups = False
 
-    def folds(self, census: Census, training: Training, rng: np.random.Generator) -> list[Fold]:
+    def folds(self, census: Census, training: Training, rng: "np.random.Generator") -> list[Fold]:
         return [Fold.split(training.mask(census, order=rng.permutation(len(census))))]
 
     def describe(self, census: Census, training: Training) -> str:

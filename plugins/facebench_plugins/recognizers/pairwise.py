@@ -18,6 +18,9 @@ def city_block(gallery: Array, probes: Array) -> Array:
     return distances
 
 
+city_block.paired = lambda ours, theirs: np.abs(ours - theirs).sum(axis=1)  # type: ignore[attr-defined]
+
+
 def chi_squared(gallery: Array, probes: Array) -> Array:
     """The sum of (a - b)^2 / (a + b), where a + b is not zero.
 

@@ -139,14 +139,6 @@ def test_crops_that_are_no_shape_for_a_face_are_a_skip(crops):
         Hog().fit([strip])
 
 
-def test_the_default_marks_most_of_the_groups(data):
-    # A floor at what it does. test_find.py holds the aim, which is 64.
-    boxes = data("course") / "group" / "boxes.csv"
-    row = pooled(facebench.detect("hog", f"scenes:path={boxes}"))["all"]
-    assert round(row["recall"] * 68) >= 60
-    assert row["false_alarms"] <= 4
-
-
 def test_the_default_marks_nothing_in_the_house(default, data):
     assert not len(default.faces(read_image(data("course") / "group" / "house.tga")))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
+from facebench.linalg import distinct
 from facebench.results.curves import Curve, Unresolved, threshold_for
 from facebench.results.entries import Metric, rate_in
 from facebench.results.run import Cell, Fields
@@ -83,7 +84,7 @@ class IdentificationCell(Cell):
         if self.scores is not None:
             people = int(np.count_nonzero(~np.isnan(self.scores[0])))
         else:
-            people = len(np.unique(census.labels[rounds[0].fold.enrolled]))
+            people = len(distinct(census.labels[rounds[0].fold.enrolled]))
         return looks_reversed(share_farther(self.trials, people))
 
     @property
@@ -102,7 +103,7 @@ class IdentificationCell(Cell):
         """
         trials = self.trials
         strangers = trials["rank"] == 0
-        repeats = max(strangers.sum() // max(len(np.unique(trials["image"][strangers])), 1), 1)
+        repeats = max(strangers.sum() // max(len(distinct(trials["image"][strangers])), 1), 1)
         distances = np.sort(trials["top_distances"][strangers, 0])
         try:
             threshold = threshold_for(rate_in(metric.name), distances, int(repeats))

@@ -1,6 +1,5 @@
 """Reading the pairs of images that a file lists, as LFW's pairs.txt does."""
 
-import posixpath
 import re
 from functools import cache
 from pathlib import Path
@@ -15,8 +14,7 @@ from facebench.samples.labels import loosely
 from facebench.tables import read_rows
 
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.
-
-
+_DIGITS = re.compile("[0-9]{1,9}")
 _LEAST_RUN = 10
 
 
@@ -31,12 +29,12 @@ def read_pairs(path: Path) -> tuple[list[Pair], int]:
     pairs: list[Pair] = []
     counts: list[int] = []
     strays: list[int] = []
+    number = cache(lambda cell: int(found[1]) if (found := _NUMBER.fullmatch(cell)) else -1)
     for line, row in read_rows(path):
         cells = [cell for cell in row if cell] if len(row) > 2 else " ".join(row).split()
-        numbers = [_NUMBER.fullmatch(cell) for cell in cells]
-        shape = "".join("9" if number else "a" for number in numbers)
-        values = [int(number[1]) if number else 0 for number in numbers]
-        if re.fullmatch(".99|.9.9", shape):
+        values = list(map(number, cells))
+        shape = "".join(["a" if value < 0 else "9" for value in values])
+        if shape[1:] in ("99", "9a9", "999"):
             second = cells[0] if len(cells) == 3 else cells[2]
             if len(cells) == 4 and loosely(cells[0]) == loosely(second):
                 raise InputError(
@@ -77,6 +75,11 @@ def _evident_folds(mated: Array) -> int:
     return len(runs) // 2 if regular else 1
 
 
+def _last_number(name: str) -> int:
+    name = name.rpartition("/")[2]
+    return int((_DIGITS.findall(name.rpartition(".")[0] or name) or [-1])[-1])
+
+
 class PairFile:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
@@ -87,19 +90,12 @@ class PairFile:
     def images(self, census: Census) -> Array:
         """(2, pairs): references and probes. An image's number is the last in its file's name."""
         known: dict[tuple[object, int], list[int]] = {}
-        spelling = cache(loosely)
-        for image, (name, label) in enumerate(
-            zip(census.names, census.labels.tolist(), strict=True)
-        ):
-            if numbers := re.findall(
-                r"[0-9]{1,9}", posixpath.splitext(posixpath.basename(name))[0]
-            ):
-                known.setdefault((spelling(census.people[label]), int(numbers[-1])), []).append(
-                    image
-                )
+        people = list(map(loosely, census.people))
+        for image, label in enumerate(census.labels.tolist()):
+            known.setdefault((people[label], _last_number(census.names[image])), []).append(image)
 
         def image_of(person: str, number: int, line: int) -> int:
-            if len(found := known.get((spelling(person), number), [])) != 1:
+            if len(found := known.get((loosely(person), number), [])) != 1:
                 raise InputError(
                     f"{self.path}, line {line}: {census.title} has "
                     f"{'several images' if found else 'no image'} numbered {number} of {person}."

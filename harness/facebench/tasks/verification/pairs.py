@@ -9,6 +9,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold
 from facebench.errors import InputError, counted
+from facebench.linalg import distinct
 from facebench.samples import copies
 from facebench.samples.splits import Round, Split
 from facebench.tasks.verification.pair_files import PairFile
@@ -50,7 +51,7 @@ def by_scheme(split: Split, scheme: str) -> Split:
     """Pairs of a probe and an enrolled person: by repeat, fold, probe and person."""
     labels, parts = split.census.labels, []
     for each in split.rounds:
-        probes, people = each.fold.probes, np.unique(labels[each.fold.enrolled])
+        probes, people = each.fold.probes, distinct(labels[each.fold.enrolled])
         claimed = np.broadcast_to(people, (len(probes), len(people)))
         used = np.ones(claimed.shape, bool)
         if scheme == "previous":
@@ -78,13 +79,13 @@ def as_listed(census: Census, images: Array, file: PairFile, repeats: int) -> Sp
     rounds = []
     for number in range(file.folds):
         own = folds == number
-        scored = np.isin(census.originals, census.originals[among(own)])
+        scored = np.isin(census.originals, census.originals[among(own)], kind="table")
         train = np.flatnonzero(among(~own) & ~scored).astype(np.int32)
-        fold = Fold(train, np.unique(probes[own]), np.unique(references[own]))
+        fold = Fold(train, distinct(probes[own]), distinct(references[own]))
         rounds.append(Round(fold, number, tuple(range(repeats))))
     alike = copies.families(census.originals, census.names, among(folds >= 0))
     notes = (f"Scored as listed, with exact copies: {copies.in_words(alike)}",) * bool(alike)
-    groups = np.unique(census.groups[probes]).tolist() if census.group_names else []
+    groups = distinct(census.groups[probes]).tolist() if census.group_names else []
     trained_on = (
         "the images of the other folds, for a method that learns" if file.folds > 1 else "nothing"
     )

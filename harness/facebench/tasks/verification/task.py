@@ -11,7 +11,7 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.contracts.recognizers import Matches, Model
 from facebench.errors import PluginError, blame
-from facebench.linalg import blocks
+from facebench.linalg import blocks, distinct
 from facebench.options import Experiment
 from facebench.registry.specs import Spec
 from facebench.results.displays import Chart, Exhibit, Listing
@@ -152,7 +152,7 @@ def _image_pairs(
     assert pairs.reference is not None
     labels, fold, inputs = work.job.split.census.labels, current.fold, Inputs(work.pipeline)
     listed = len(pairs.probe) // len(current.repeats)
-    own = np.isin(pairs.probe[:listed], fold.probes)
+    own = np.isin(pairs.probe[:listed], fold.probes, kind="table")
     places = np.flatnonzero(
         own if pairs.fold is None else own & (pairs.fold[:listed] == current.number)
     )
@@ -192,7 +192,7 @@ def _by_features(
     distances = np.empty(len(references))
     with blame(spec.label, "distances"):
         wanted = references if probes.perturb else np.concatenate([references, probes.images])
-        table = features.clean(inputs, np.unique(wanted))
+        table = features.clean(inputs, distinct(wanted))
         for part in blocks(len(references), inputs.batch_size):
             images, which = np.unique(probes.images[part], return_inverse=True)
             request = replace(probes, images=images)
