@@ -11,6 +11,7 @@ from .contracts.draws import Draws as Draws
 from .contracts.embedding import Embedder as Embedder
 from .contracts.embedding import Projection as Projection
 from .contracts.exporters import Exporter as Exporter
+from .contracts.frames import Frame as Frame
 from .contracts.parameters import Size as Size
 from .contracts.parameters import parameter as parameter
 from .contracts.protocols import Census as Census

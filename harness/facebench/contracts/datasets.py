@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from facebench.contracts.arrays import Array
@@ -27,6 +28,7 @@ class Faces:
     notes: Sequence[str] = ()  # what a reader of the results must know
     # Given each image's `facebench.images.fingerprint`, it returns more notes or raises InputError.
     check: Callable[[Sequence[str]], Sequence[str]] | None = None
+    pairs: Path | None = None  # the default for --pairs
 
 
 class Origin(NamedTuple):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import ClassVar, runtime_checkable
 
 from facebench.contracts.arrays import Array
+from facebench.contracts.frames import Landmarks
 
 
 class Finder(typing.Protocol):
@@ -42,6 +43,14 @@ class MapsHeat(typing.Protocol):
 
     def heatmap(self, image: Array, scales: Sequence[float] | None = None) -> Array:
         """(h, w): the best score of a window centred on each pixel, or -inf if there is none."""
+
+
+@runtime_checkable
+class FindsLandmarks(typing.Protocol):
+    """A finder that can tell where the parts of a face are, by which the face is then aligned."""
+
+    def landmarks(self, image: Array, box: Array) -> Landmarks:
+        """Those of the face in `box`, which is a row that `find` gave for this image."""
 
 
 class Detector(ABC):

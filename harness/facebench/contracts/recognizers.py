@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self, runtime_checkable
 
 from facebench.contracts.arrays import Array
+from facebench.contracts.frames import Frame
 from facebench.errors import Skip
 
 
@@ -29,6 +30,11 @@ class Recognizer(ABC):  # noqa: B024 (either method may be the one that is overr
 
     # Ask for (n, h, w, 3) RGB batches.
     colour: ClassVar[bool] = False
+
+    @property
+    def frame(self) -> Frame | None:
+        """The crop that it wants when there is a `--detector`. By default, that of `--size`."""
+        return None
 
     @property
     def learns(self) -> bool:
