@@ -1,5 +1,6 @@
 import os
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -54,6 +55,12 @@ def data():
         return Path(root).resolve() / name
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def dlib_models():
+    """The folder of dlib's model files. Their package is not imported: it needs pkg_resources."""
+    return Path(find_spec("face_recognition_models").origin).parent / "models"
 
 
 @pytest.fixture

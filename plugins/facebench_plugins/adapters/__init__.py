@@ -1,4 +1,4 @@
-"""Recognizers that wrap other libraries' models."""
+"""Recognizers and detectors that wrap other libraries' models."""
 
 import facebench
 
@@ -6,6 +6,12 @@ import facebench
 @facebench.hookimpl
 def facebench_recognizers() -> dict[str, str]:
     return {
+        "dlib": f"{__name__}.dlib:DlibNetwork",
         "onnx": f"{__name__}.network:Onnx",
         "sklearn": f"{__name__}.estimator:Sklearn",
     }
+
+
+@facebench.hookimpl
+def facebench_detectors() -> dict[str, str]:
+    return {"dlib": f"{__name__}.dlib:DlibDetector"}
