@@ -10,6 +10,7 @@ def facebench_datasets() -> dict[str, str]:
         "deck": f"{__name__}.deck:Deck",
         "dome": f"{__name__}.dome:Dome",
         "folder": f"{__name__}.folder:Folder",
+        "lfw": f"{__name__}.lfw:Lfw",
         "mat": f"{__name__}.mat:Mat",
         "scenes": f"{__name__}.scenes:SceneFiles",
         "yaleb": f"{__name__}.yaleb:YaleB",

@@ -38,6 +38,9 @@ class Origin(NamedTuple):
     sha256: str
     terms: str
     citation: str
+    # Files to put beside the archive before it is loaded, as (name, url, sha256).
+    beside: tuple[tuple[str, str, str], ...] = ()
+    misfiled: bool = False  # whether it is published with a picture under two people
 
 
 class Dataset(ABC):

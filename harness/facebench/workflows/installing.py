@@ -1,4 +1,4 @@
-"""`facebench data list`, `add` and `fetch`. Nothing else in facebench uses the network."""
+"""`facebench data list`, `add` and `fetch`. Nothing else in the core uses the network."""
 
 import shutil
 import tempfile
@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urljoin
 
 from facebench import limits
 from facebench.contracts.datasets import Origin
@@ -18,7 +19,7 @@ from facebench.io.sources import MATRIX_SUFFIXES, open_source
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Spec, resolve_one
 from facebench.workflows.catalogue import catalogue
-from facebench.workflows.survey import survey
+from facebench.workflows.survey import Survey, survey
 
 Progress = Callable[[int, int], None]
 
@@ -99,10 +100,16 @@ def fetch_data(
     plugin: Any = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Download a named dataset, from a mirror's `url` if one is given, and install it."""
+    """Download a named dataset, from a mirror's `url` if one is given, and install it.
+
+    A mirror holds the dataset's other files, if it has any, beside the archive.
+    """
     spec, origin = _named(name, plugin), origin_of(name, plugin=plugin)
     with _staging(spec.name, overwrite) as (scratch, folder):
-        archive = _download(url or origin.url, origin.sha256, scratch, spec.name, progress)
+        for file, address, sha256 in origin.beside:
+            _download(urljoin(url, file) if url else address, sha256, scratch / file, spec.name)
+        archive = scratch / "download"
+        _download(url or origin.url, origin.sha256, archive, spec.name, progress)
         _unpack(spec, archive, folder)
     return data_folder() / spec.name
 
@@ -147,13 +154,16 @@ def _staging(name: str, overwrite: bool) -> Iterator[tuple[Path, Path]]:
         ) from error
 
 
-def _check(spec: Spec, path: Path) -> None:
-    if problems := survey(replace(spec, plugin=replace(spec.plugin, path=path))).problems:
-        raise InputError(problems[0])
+def _check(spec: Spec, path: Path) -> Survey:
+    found = survey(replace(spec, plugin=replace(spec.plugin, path=path)))
+    if found.problems:
+        raise InputError(found.problems[0])
+    return found
 
 
 def _unpack(spec: Spec, path: Path, folder: Path) -> None:
-    _check(spec, path)
+    if pairs := _check(spec, path).pairs:  # They may lie beside the copy, and not in it.
+        shutil.copyfile(pairs, folder / pairs.name)
     if path.suffix.lower() in MATRIX_SUFFIXES:
         shutil.copyfile(path, folder / path.name)
         return
@@ -166,7 +176,7 @@ def _unpack(spec: Spec, path: Path, folder: Path) -> None:
         target.write_bytes(source.read(name))
 
 
-def _download(url: str, sha256: str, folder: Path, name: str, progress: Progress | None) -> Path:
+def _download(url: str, sha256: str, to: Path, name: str, progress: Progress | None = None) -> None:
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
@@ -176,14 +186,15 @@ def _download(url: str, sha256: str, folder: Path, name: str, progress: Progress
         meter = _Meter(url, progress)
         fetch = pooch.HTTPDownloader(meter, chunk_size=1 << 16, hooks={"response": meter.begin})
         try:
-            return Path(pooch.retrieve(url, f"sha256:{sha256}", "download", folder, None, fetch))
+            pooch.retrieve(url, f"sha256:{sha256}", to.name, to.parent, None, fetch)
+            return
         except InputError:
             raise
         except (OSError, ValueError) as error:
             fault = (
                 f"Cannot download {url}: {error}."
                 if isinstance(error, OSError)
-                else f"What {url} sent is not the published archive of {name}: its SHA-256 is "
+                else f"What {url} sent is not the published file of {name}: its SHA-256 is "
                 f"not {sha256}. Nothing was installed."
             )
             if not _may_pass(error, meter.headers) or (pause := next(pauses, None)) is None:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,6 +40,7 @@ class Survey:
     duplicates: list[list[str]]  # names of images that are copies of each other
     problems: list[str]  # faults in the data
     tiles: list[list[Tile]]
+    pairs: Path | None = None  # the file of its own pairs
 
     def contact_sheet(self) -> "Image.Image":
         """A row a person. Duplicates are framed."""
@@ -89,11 +91,14 @@ def survey(dataset: Spec) -> Survey:
     disputed = copies.disputed(originals, labels)
     if disputed.any():
         filed = [f"{name} ({person})" for name, person in zip(names, faces.subjects, strict=True)]
-        problems.append(
-            f"{dataset.label} has the same picture under two people, and a run leaves both out: "
-            f"{copies.in_words(copies.families(originals, filed, disputed))}. "
-            "Remove the one that is wrong."
-        )
+        which = copies.in_words(copies.families(originals, filed, disputed))
+        if (origin := getattr(dataset.plugin, "origin", None)) and origin.misfiled:
+            notes.append(f"It is published with the same picture under two people: {which}")
+        else:
+            problems.append(
+                f"{dataset.label} has the same picture under two people, and a run leaves both "
+                f"out: {which}. Remove the one that is wrong."
+            )
     told = [
         name + " (resized)" * (sizes[at] != sizes[originals[at]]) for at, name in enumerate(names)
     ]
@@ -115,6 +120,7 @@ def survey(dataset: Spec) -> Survey:
         duplicates=duplicates,
         problems=problems,
         tiles=[[tile(at) for at in row if sizes[at]] for row in rows],
+        pairs=faces.pairs,
     )
 
 

@@ -42,7 +42,10 @@ def list_(plugin: options.Plugins = None) -> None:
 def fetch(
     name: Name,
     url: Annotated[
-        str | None, options.option("--url", value="URL", help="A mirror of the same archive.")
+        str | None,
+        options.option(
+            "--url", value="URL", help="A mirror of the same archive, with any pairs.txt beside it."
+        ),
     ] = None,
     replace: Replace = False,
     plugin: options.Plugins = None,
