@@ -43,19 +43,30 @@ class Graph(NamedTuple):
 
 
 def read_graph(path: Path) -> Graph:
-    onnx = require("onnx", "onnx", "The onnx recognizer")
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+    if (model := _parsed(path)) is None:
+        return Graph((), None)
     from onnx.inliner import inline_local_functions
 
-    try:
-        model = onnx.load(path, "protobuf", load_external_data=False)
-    except DecodeError:  # ONNX Runtime also runs a format of its own, and refuses the rest.
-        return Graph((), None)
     files = tuple(path.parent / name for name in sorted(set(_locations(model))))
     check_present(path, files)
     graph = (inline_local_functions(model) if model.functions else model).graph
     wanted = {_wanted(own) for own in _own_scalings(graph, path.parent)}
     return Graph(files, wanted.pop() if len(wanted) == 1 else None)
+
+
+def weight_names(path: Path) -> set[str]:
+    """The files in which a model keeps weights, relative to its folder."""
+    return set() if (model := _parsed(path)) is None else set(_locations(model))
+
+
+def _parsed(path: Path) -> Any:
+    onnx = require("onnx", "onnx", "The onnx recognizer")
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+    try:
+        return onnx.load(path, "protobuf", load_external_data=False)
+    except DecodeError:  # ONNX Runtime also runs a format of its own, and refuses the rest.
+        return None
 
 
 def check_present(model: Path, weight_files: tuple[Path, ...]) -> None:

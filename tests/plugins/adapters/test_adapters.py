@@ -1,5 +1,13 @@
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from scipy.spatial.distance import cdist
@@ -150,6 +158,8 @@ def test_a_random_estimator_is_seeded():
         ("sklearn:estimator=os.getcwd", "must be a scikit-learn"),
         ("sklearn:estimator=sklearn.svm.SVC,settings=D=1", "Invalid parameter 'D'"),
         ("onnx:path=absent.onnx", "no file absent.onnx"),
+        ("onnx:path=absent.onnx,revision=v1", "give repo= too"),
+        (f"onnx:path={__file__},provider=abacus", "Unknown provider.*abacus.*cpu"),
         (f"onnx:path={__file__}", "not a usable ONNX model"),
     ],
 )
@@ -333,3 +343,126 @@ def test_new_weights_beside_an_unchanged_model_are_recomputed(tmp_path):
         runs.append(results.cells[0].trials["mated"].tolist())
     assert models[0] == models[1]
     assert runs[0] != runs[1]
+
+
+# From insightface's face_align.py.
+ARCFACE = np.array(
+    [
+        (38.2946, 51.6963),
+        (73.5318, 51.5014),
+        (56.0252, 71.7366),
+        (41.5493, 92.3655),
+        (70.7299, 92.2041),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("size", "choice", "expected"),
+    [
+        ((112, 112), "auto", ARCFACE),
+        ((112, 112), "none", None),
+        ((96, 112), "auto", None),
+        ((96, 112), "arcface", ARCFACE - (8, 0)),
+        ((224, 224), "arcface", 2 * ARCFACE),
+    ],
+)
+def test_the_arcface_frame(tmp_path, size, choice, expected):
+    network(tmp_path / "m.onnx", ("n", 1, *size[::-1]))
+    frame = Onnx(tmp_path / "m.onnx", frame_=choice).frame
+    if expected is None:
+        assert frame is None
+    else:
+        names = "left_eye", "right_eye", "nose", "left_mouth", "right_mouth"
+        assert frame.size == size
+        np.testing.assert_allclose([frame.landmarks[x] for x in names], expected, atol=0.01)
+
+
+def test_mirror_adds_the_mirrored_embedding(tmp_path):
+    weights = network(tmp_path / "m.onnx", ("n", 12, 10, 3))
+    images, labels = toy_faces(each=2, shape=(12, 10, 3))
+    spec = f"onnx:path={tmp_path / 'm.onnx'},mirror=true,frame=none,provider=CPUExecutionProvider"
+    (cell,) = facebench.run(spec, (images, labels), keep_scores=True).cells
+    sides = images, np.array([np.fliplr(image) for image in images])
+    features = sum(np.tanh((side / 127.5 - 1).reshape(8, -1) @ weights) for side in sides)
+    np.testing.assert_allclose(
+        cell.scores, cdist(features[1::2], features[::2], "cosine"), atol=1e-5
+    )
+
+
+def test_a_provider_that_falls_back_is_refused(tmp_path, monkeypatch):
+    network(tmp_path / "m.onnx", ("n", 1, 12, 10))
+    asked, session = [], onnxruntime.InferenceSession
+
+    def without_drivers(path, options, providers):
+        asked.extend(providers)
+        return session(path, options, ["CPUExecutionProvider"])
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "InferenceSession", without_drivers)
+    with pytest.raises(facebench.InputError, match="CUDAExecutionProvider did not start"):
+        Onnx(tmp_path / "m.onnx", provider="cuda")
+    assert asked == ["CUDAExecutionProvider"]
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """`hub(spec)` runs it in a new process, to which tmp_path/hub is the repository me/net."""
+    (root := tmp_path / "hub").mkdir()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            file = root / self.path.removeprefix("/me/net/resolve/main/").lstrip("/")
+            content = file.read_bytes() if file.is_file() else b""
+            whole = b"".join(x.read_bytes() for x in sorted(root.rglob("*.*")))
+            self.send_response(200 if content else 404)
+            self.send_header("X-Repo-Commit", hashlib.sha1(whole).hexdigest())
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", str(len(content)))
+            if not content:
+                self.send_header("X-Error-Code", "EntryNotFound")
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    def run(spec, **more):
+        own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        own |= {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "hf"), "no_proxy": "127.0.0.1"}
+        code = (
+            "import sys, facebench;"
+            "print(facebench.run(sys.argv[1], 'dome:people=3').cells[0].trials['mated'].tolist())"
+        )
+        env = own | {"HF_HUB_DISABLE_TELEMETRY": "1"} | more
+        done = subprocess.run(
+            [sys.executable, "-c", code, spec], env=env, capture_output=True, text=True
+        )
+        return done.stdout or done.stderr
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{http.server_port}"
+        yield run
+        http.shutdown()
+
+
+@pytest.mark.parametrize("saving", [{}, {"save_as_external_data": True, "location": "w.bin"}])
+def test_a_model_on_the_hub_is_followed_when_it_changes(hub, tmp_path, saving):
+    (folder := tmp_path / "hub" / "onnx").mkdir()
+    spec, runs = "onnx:repo=me/net,path=onnx/m.onnx", []
+    for seed in (0, 1):
+        (folder / "w.bin").unlink(missing_ok=True)
+        network(folder / "m.onnx", ("n", 1, 12, 10), seed, **saving)
+        (local,) = facebench.run(f"onnx:path={folder / 'm.onnx'}", "dome:people=3").cells
+        runs.append(hub(spec))
+        assert runs[-1].strip() == str(local.trials["mated"].tolist())
+    assert runs[0] != runs[1] == hub(spec, HF_HUB_OFFLINE="1")
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("no.onnx", "cannot download no.onnx from me/net"), ("../m.onnx", "outside the repository")],
+)
+def test_a_file_that_the_hub_lacks_is_named(hub, path, message):
+    assert message in hub(f"onnx:repo=me/net,path={path}").splitlines()[-1]
