@@ -49,6 +49,11 @@ class ImageFiles(Sequence[Array]):
         """Whether each picture is just the decoding of its `content`."""
         return self._source is not None or self._read is read_image
 
+    @property
+    def portable(self) -> bool:
+        """Whether another process can read them too."""
+        return self._read is read_image or isinstance(self._source, Folder)
+
     def content(self, at: int) -> tuple[bytes, str]:
         """A file's bytes, and its name for messages."""
         name = self.paths[at]

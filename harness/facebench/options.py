@@ -63,8 +63,12 @@ class Experiment:
         plugin="recognizer",
         commands=_RECOGNISE,
     )
+    # Except in `detect`, an item may be None: the images are then used as they are.
     detector: Sequence[Spec] = option(
-        (), "A detector. Repeat it to compare.", "SPEC", plugin="detector", commands=_DETECT
+        (),
+        "A detector, to find each photo's faces. Repeat it to compare.",
+        "SPEC",
+        plugin="detector",
     )
     dataset: Sequence[Spec] = option(
         (), "A dataset. Repeat it to compare.", "SPEC", short="-d", plugin="dataset"
@@ -76,10 +80,10 @@ class Experiment:
         plugin="dataset",
         commands=_DETECT,
     )
-    pairs: Sequence[str] = option(
+    pairs: Sequence[str | None] = option(
         (),
         "all: each probe with every person; previous: with its own and the preceding one; "
-        "or an LFW pairs.txt.",
+        "or an LFW pairs.txt. By default, the dataset's own or else all.",
         "WHICH",
         commands=("verify",),
     )

@@ -180,8 +180,8 @@ def test_no_flipped_bit_changes_an_answer(space):
 def test_a_later_version_is_refused_and_a_new_key_is_not(space):
     rewrite(space, lambda header: header["calibration"].update(new=1), more=np.zeros(2))
     assert len(enroll(space).people) == 4
-    rewrite(space, lambda header: header.update(version=2))
-    with pytest.raises(facebench.InputError, match="version 2"):
+    rewrite(space, lambda header: header.update(version=3))
+    with pytest.raises(facebench.InputError, match="version 3"):
         enroll(space)
 
 

@@ -5,8 +5,8 @@ from facebench.registry.discovery import KINDS, Registry
 from facebench.workflows.conformance import check_plugins
 
 BUILT_IN = sorted({e.name for k in KINDS for e in Registry().entries(k) if e.source == "built-in"})
-NEED_A_VALUE = {"folder", "mat", "onnx", "scenes", "sklearn"}
-NEED_DATA = {"course", "deck", "yaleb"}
+NEED_A_VALUE = {"dlib", "folder", "mat", "onnx", "scenes", "sklearn"}
+NEED_DATA = {"course", "deck", "lfw", "yaleb"}
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in NEED_A_VALUE])

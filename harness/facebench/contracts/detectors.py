@@ -50,7 +50,7 @@ class FindsLandmarks(typing.Protocol):
     """A finder that can tell where the parts of a face are, by which the face is then aligned."""
 
     def landmarks(self, image: Array, box: Array) -> Landmarks:
-        """Those of the face in `box`, which is a row that `find` gave for this image."""
+        """Those of the face in `box`, which is like a row of `find`, in the pixels of `image`."""
 
 
 class Detector(ABC):

@@ -14,7 +14,8 @@ class Frame:
     """A crop of `size`, as (width, height), and where the face lies in it.
 
     A photograph is turned, scaled and shifted so that the landmarks that both the detector and the
-    frame name come nearest to these. With fewer than two of those, the detector's box is used.
+    frame name come nearest to these. With fewer than two of those, the eyes are guessed from
+    the detector's box. If the frame does not name the eyes either, the box fills its width.
     """
 
     size: tuple[int, int]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from facebench.engine.workspace import pipeline_key
 from facebench.errors import InputError
 from facebench.io.cache import Cache
 from facebench.options import Execution, Experiment
@@ -34,7 +35,10 @@ def plan_jobs(
 
     jobs = []
     # Those that see the same images follow each other, and so share the work on those images.
-    for alike in grouped(cells, lambda at: (cells[at].images.key, cells[at].preprocess)).values():
+    for alike in grouped(
+        cells,
+        lambda at: pipeline_key(cells[at].images.key, cells[at].framing, cells[at].preprocess),
+    ).values():
         for members in grouped(alike, shared_work).values():
             first = cells[members[0]]
             items = tuple(Item(at, cells[at].method, cells[at].perturb) for at in members)
@@ -50,6 +54,7 @@ def plan_jobs(
                     seed,
                     execution.keep_scores,
                     execution.timed,
+                    first.framing,
                 )
             )
     return jobs

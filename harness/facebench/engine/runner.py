@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from facebench.contracts.parameters import Size
 from facebench.engine.plan import plan_cells, plan_jobs, shared_out
-from facebench.engine.workspace import Executor, Finished, Progress, Workspace
+from facebench.engine.workspace import Executor, Finished, Progress, Workspace, steps_of
 from facebench.errors import InputError, PluginError, counted, tell
 from facebench.io.cache import Cache
 from facebench.options import Execution, Experiment
@@ -34,7 +35,12 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
                 execution.progress(len(outcomes) + max(more, 0), len(planned))
 
         def key(cell: PlannedCell, code: str) -> object:
-            images = cell.images.key, cell.training and cell.training.key, cell.split.digest
+            images = (
+                cell.images.key,
+                cell.framing and cell.framing.key,
+                cell.training and cell.training.key,
+                cell.split.digest,
+            )
             return (
                 task.name,
                 images,
@@ -45,7 +51,7 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
             )
 
         for at, cell in enumerate(planned):
-            specs = (*cell.perturb, *cell.preprocess, cell.method)
+            specs = steps_of(cell.framing, *cell.perturb, *cell.preprocess, cell.method)
             if cell.failure:
                 outcomes[at] = Outcome(status="failed", reason=cell.failure)
             elif (
@@ -68,7 +74,16 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
             report()
     if cache:
         cache.prune()
-    cells = [_cell(task, cell, outcomes[at], experiment.seed) for at, cell in enumerate(planned)]
+    again = Workspace(fingerprints)  # It makes the pictures that a report shows.
+    cells = [
+        _cell(
+            task,
+            cell,
+            outcomes[at],
+            again.pipeline(cell.images, cell.framing, cell.preprocess, experiment.seed),
+        )
+        for at, cell in enumerate(planned)
+    ]
     return Run(
         task, cells, {"digests": {x.labels["dataset"]: x.split.census.digest for x in planned}}
     )
@@ -97,7 +112,7 @@ def _computed(
                 )
 
 
-def _cell(task: Task, planned: PlannedCell, outcome: Outcome, seed: int) -> Cell:
+def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline) -> Cell:
     cell = task.cell(
         labels=planned.labels,
         split=planned.split,
@@ -105,12 +120,16 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, seed: int) -> Cell
         reason=outcome.reason,
         seconds=outcome.seconds,
         arrays={**outcome.arrays, **planned.split.arrays} if outcome.status == "ok" else {},
-        images=CellImages(Pipeline(planned.images, planned.preprocess, seed), planned.perturb),
+        images=CellImages(pipeline, planned.perturb),
     )
     if cell.status != "ok":
         return cell
     label = planned.method.label
-    remarks = [f"{label}: {failures}."] if (failures := cell.failures()) else []
+    framing = planned.framing
+    whose = f"{label} after {framing.detector.label}" if framing else label
+    remarks = [f"{whose}: {failures}."] if (failures := cell.failures()) else []
+    if framing and (size := str(Size(*framing.frame.size))) != cell.labels["size"]:
+        remarks.append(f"{label} takes crops of its own, at {size}.")
     if planned.method.third_party and cell.looks_reversed():
         remarks.append(
             f"{label} is far worse than chance, so its scores look reversed: they look like "

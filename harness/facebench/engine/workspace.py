@@ -4,13 +4,18 @@ import time
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
+from facebench.io.cache import Cache, Memo
 from facebench.registry.fingerprint import Fingerprints
-from facebench.registry.specs import chain_label
+from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.samples.labels import grouped
 from facebench.samples.pipeline import Pipeline
-from facebench.samples.pixels import Images
+from facebench.samples.pixels import Images, Photos
 from facebench.tasks.task import STOPS, Item, Job, Outcome, Work
+
+if typing.TYPE_CHECKING:
+    from facebench.samples.alignment.subjects import Framing, Subjects
 
 Finished = Iterator[tuple[int, Outcome]]  # a cell's place in the plan, and a part of its outcome
 Progress = Callable[[float], None]  # told how many cells' worth of a job is done
@@ -27,6 +32,15 @@ class Executor(typing.Protocol):
     def close(self) -> None: ...
 
 
+def pipeline_key(images: str, framing: "Framing | None", preprocess: Chain) -> object:
+    return images, framing and (framing.detector.label, framing.key), chain_label(preprocess)
+
+
+def steps_of(framing: "Framing | None", *others: Spec) -> Chain:
+    """The plugins that an image goes through."""
+    return (framing.faces, framing.detector, *others) if framing else others
+
+
 class Workspace:
     """The serial executor, and the inside of every worker."""
 
@@ -35,6 +49,7 @@ class Workspace:
     def __init__(self, fingerprints: Fingerprints | None) -> None:
         self._fingerprints = fingerprints
         self._pipelines: dict[object, Pipeline] = {}
+        self._subjects: dict[object, Subjects] = {}
 
     def run(
         self, jobs: Iterable[Job], images: Mapping[str, Images], progress: Progress
@@ -46,9 +61,12 @@ class Workspace:
         self, job: Job, images: Mapping[str, Images], progress: Progress | None = None
     ) -> Finished:
         """Evaluate a job, and stamp each outcome with the code that really produced it."""
-        key = job.images, chain_label(job.preprocess)
+        key = pipeline_key(job.images, job.framing, job.preprocess)
         if key not in self._pipelines or job.timed:
-            self._pipelines = {key: Pipeline(images[job.images], job.preprocess, job.seed)}
+            self._subjects = {} if job.timed else self._subjects
+            self._pipelines = {
+                key: self.pipeline(images[job.images], job.framing, job.preprocess, job.seed)
+            }
         training = Pipeline(images[job.training], job.preprocess) if job.training else None
         waiting = dict.fromkeys(job.items)
 
@@ -57,7 +75,7 @@ class Workspace:
                 progress(share * len(job.items) - (len(job.items) - len(waiting)))
 
         def code(item: Item) -> str:
-            specs = (*item.perturb, *job.preprocess, item.method)
+            specs = steps_of(job.framing, *item.perturb, *job.preprocess, item.method)
             return self._fingerprints.of(specs) if self._fingerprints else ""
 
         for item in job.items:
@@ -67,6 +85,24 @@ class Workspace:
             del waiting[item]
             seconds = time.perf_counter() - started if job.timed else None
             yield item.cell, replace(outcome, seconds=seconds, code=code(item))
+
+    def pipeline(
+        self, images: Images, framing: "Framing | None", preprocess: Chain, seed: int
+    ) -> Pipeline:
+        if framing:
+            from facebench.samples.alignment.subjects import AlignedFaces, Subjects
+
+            assert isinstance(images, Photos)
+            if (key := (images.key, framing.detector.label)) not in self._subjects:
+                self._subjects[key] = Subjects(images, framing, self._memo(*steps_of(framing)))
+            images = AlignedFaces(self._subjects[key], framing)
+        before = steps_of(framing, *preprocess)
+        return Pipeline(images, preprocess, seed, partial(self._memo, *before, form=images.values))
+
+    def _memo(self, *steps: Spec, form: object = None) -> Memo:
+        if not self._fingerprints:
+            return Memo()
+        return Memo(Cache(self._fingerprints.edition), partial(self._fingerprints.of, steps), form)
 
     def close(self) -> None:
         self._pipelines.clear()

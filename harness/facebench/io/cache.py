@@ -1,7 +1,8 @@
 """Finished work on disk. An entry is a line of a checksum and names, and an array for each name."""
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,10 @@ from facebench.escaping import utf8
 from facebench.io.files import cache_folder
 from facebench.io.writing import atomically
 
+Array = NDArray[Any]
+
 DEFAULT_MEGABYTES = 1000
+_SLOW_SECONDS, _MOST_UNSAVED_SECONDS = 1e-3, 20
 # Small entries count as this much, which bounds their number too.
 _LEAST_BYTES = 100_000
 CELL, IMAGES = ".cell", ".images"
@@ -36,7 +40,7 @@ class Cache:
         self._unpruned = 0
         self._writable = True
 
-    def get(self, key: object, kind: str = CELL) -> dict[str, NDArray[Any]] | None:
+    def get(self, key: object, kind: str = CELL) -> dict[str, Array] | None:
         """The arrays that are stored under the `repr` of a key, unless absent or damaged."""
         path = self._path(key, kind)
         try:
@@ -54,7 +58,7 @@ class Cache:
     def takes(self, size: int) -> bool:
         return size <= self.limit // 4 and self._writable
 
-    def put(self, key: object, arrays: Mapping[str, NDArray[Any]], kind: str = CELL) -> None:
+    def put(self, key: object, arrays: Mapping[str, Array], kind: str = CELL) -> None:
         if not self.takes(size := sum(array.nbytes for array in arrays.values())):
             return
         path = self._path(key, kind)
@@ -101,7 +105,61 @@ class Cache:
         return self.folder / (name + kind)
 
 
-def _checksum(path: Path, arrays: Mapping[str, NDArray[Any]]) -> str:
+class Memo:
+    """The outputs of one step on single images, each known by a mark of its pixels.
+
+    They are kept if the step is slow, and as the work goes on, so an interruption loses little.
+    """
+
+    def __init__(
+        self, cache: Cache | None = None, code: Callable[[], str] = str, form: object = None
+    ) -> None:
+        """`code` gives the step's fingerprint, or nothing once that cannot be vouched for.
+
+        `form` tells apart inputs that give rows of different shapes.
+        """
+        self._key, self._code = (code(), form), code
+        self._cache = cache if self._key[0] else None
+
+    def each(
+        self, images: Array, marks: Array, work: Callable[[Array], Array], batch: int
+    ) -> Iterator[tuple[Array, Array]]:
+        """Some of `images` at a time, with a row of output for each: recalled, or from `work`."""
+        marked = marks[images] if self._cache and len(marks) else None
+        if marked is not None and (stored := self._stored()):
+            places = np.searchsorted(stored["marks"], marked) % len(stored["marks"])
+            if (known := stored["marks"][places] == marked).any():
+                yield images[known], stored["rows"][places[known]]
+                images = images[~known]
+        fresh: list[tuple[Array, Array]] = []
+        since = time.perf_counter()
+        for start in range(0, len(images), batch):
+            started, some = time.perf_counter(), images[start : start + batch]
+            rows = work(some)
+            if marked is not None and time.perf_counter() - started > _SLOW_SECONDS * len(some):
+                fresh.append((marks[some], rows))
+            if fresh and (start + batch >= len(images) or started - since > _MOST_UNSAVED_SECONDS):
+                self._keep(fresh)
+                fresh, since = [], time.perf_counter()
+            yield some, rows
+
+    def _stored(self) -> dict[str, Array] | None:
+        return self._cache.get(self._key, IMAGES) if self._cache else None
+
+    def _keep(self, fresh: list[tuple[Array, Array]]) -> None:
+        """With what is there by now, which another worker may have added to."""
+        if not self._cache or self._code() != self._key[0]:
+            return
+        if (stored := self._stored()) and stored["rows"].shape[1:] == fresh[0][1].shape[1:]:
+            size = stored["rows"].nbytes + sum(rows.nbytes for _, rows in fresh)
+            fresh = [*fresh, *[(stored["marks"], stored["rows"])] * self._cache.takes(2 * size)]
+        marks, rows = map(np.concatenate, zip(*fresh, strict=True))
+        marks, firsts = np.unique(marks, return_index=True)
+        self._cache.put(self._key, {"marks": marks, "rows": rows[firsts]}, IMAGES)
+        self._cache.prune()
+
+
+def _checksum(path: Path, arrays: Mapping[str, Array]) -> str:
     state = xxhash.xxh3_128(path.name.encode())
     for name, array in arrays.items():
         state.update(f"{name} {array.dtype} {array.shape}".encode())

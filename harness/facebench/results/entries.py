@@ -15,7 +15,7 @@ POOLED = "all"
 # Cells that differ in one of these may have other probes, so each gets its own table.
 TABLE_AXES = ("dataset", "size", "protocol", "pairs", "train")
 # These are the choices that compete for the best mark.
-METHOD_AXES = ("preprocess", "recognizer", "detector")
+METHOD_AXES = ("detector", "preprocess", "recognizer")
 
 
 class Metric(NamedTuple):

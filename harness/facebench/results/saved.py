@@ -31,6 +31,14 @@ _CENSUS_LISTS = ("people", "group_names", "names", "notes")
 _CENSUS_ARRAYS = {"labels": "labels", "groups": "groups", "pictures": "originals"}
 
 
+def _today(labels: dict[str, str]) -> dict[str, str]:
+    """Earlier releases had no detector before a recognizer."""
+    items = list(labels.items())
+    if "detector" not in labels:
+        items.insert(list(labels).index("preprocess"), ("detector", ""))
+    return dict(items)
+
+
 def save(run: Run[Any], folder: Path) -> list[str]:
     """Returns what the user should know of the saved config."""
     writer = Writer(run.inputs())
@@ -110,7 +118,8 @@ def read_run(folder: Path, tasks: Sequence[Scoring], upgrades: Mapping[str, Upgr
         splits = [_restored_split(split, arrays) for split in document["splits"]]
         cells = [
             task.cell(
-                **{key: cell[key] for key in _CELL_FIELDS},
+                labels=_today(cell["labels"]),
+                **{key: cell[key] for key in _CELL_FIELDS[1:]},
                 split=splits[cell["split"]],
                 arrays={key: arrays[name] for key, name in cell["arrays"].items() if name},
             )

@@ -63,7 +63,7 @@ def _korn_graubard(counts: Array, trials: Array, distinct: Array) -> tuple[Array
         out=effective,
         where=variances * effective > rates * (1 - rates) + 1e-15,
     )
-    t_probes, t_people = np.split(t_quantile(np.concatenate([probes, people]) - 1), 2)
+    t_probes, t_people = np.split(t_quantile(np.concatenate([probes, people]).clip(2) - 1), 2)
     effective *= (t_probes / t_people) ** 2
     # The upper limit of a rate is one less the lower limit of its complement.
     events = np.concatenate([rates * effective, (1 - rates) * effective])

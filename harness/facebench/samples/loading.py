@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
+import numpy as np
 import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, blame, counted, listed
+from facebench.images import ImageFiles
 from facebench.io.cache import Cache
 from facebench.samples import copies
-from facebench.samples.pixels import Pixels
+from facebench.samples.pixels import Photos, Pixels, salted
 from facebench.samples.reading import Reading
 from facebench.samples.table import Samples, only
+
+CROP_SIZE = Size(80, 100)  # of the faces that a detector finds, unless `--size` says otherwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,7 @@ class Loaded:
     census: Census
     pixels: dict[bool, Pixels]  # by whether they are in colour
     default_train: str | None = None
+    photos: Photos | None = None  # at their own sizes
 
 
 def load(
@@ -33,6 +38,7 @@ def load(
 ) -> Loaded:
     """Read every picture, and leave out any that is filed under two people.
 
+    With no `colours`, it keeps no pixels.
     With `listed_images`, the mask of a protocol that is scored as listed, only those are read.
     """
     faces, census, size = samples.faces, samples.census, size or samples.faces.size
@@ -44,7 +50,7 @@ def load(
         raise InputError(unreadable[first] + (more if others else ""))
     with blame(samples.label, "load"):
         notes = [*census.notes, *(faces.check(reading.fingerprints) if faces.check else ())]
-    if problem := not size and reading.unequal_sizes():
+    if problem := colours and not size and reading.unequal_sizes():
         raise InputError(problem)
     as_listed = listed_images is not None
     census = replace(census, originals=reading.exact_copies() if as_listed else reading.originals())
@@ -58,12 +64,16 @@ def load(
         left_out = counted(int((~kept).sum()), "image")
         notes.append(f"Left out {left_out}, as one picture under two people: {named}")
         census = only(census, kept)
-    seen = "".join(compress(reading.fingerprints, kept)).encode()
-    digest = xxhash.xxh3_128_hexdigest(seen + census.labels.tobytes() + census.groups.tobytes())
+    seen = list(compress(reading.fingerprints, kept))
+    state = "".join(seen).encode() + census.labels.tobytes() + census.groups.tobytes()
+    digest = xxhash.xxh3_128_hexdigest(state)
+    marks = np.array([xxhash.xxh3_64_intdigest(x.encode()) if x else 0 for x in seen], np.uint64)
     pixels = {
-        colour: x.keeping(kept, f"{digest} {x.shape}") for colour, x in reading.pixels.items()
+        colour: x.keeping(kept, f"{digest} {x.shape}", salted(marks, str(x.shape)))
+        for colour, x in reading.pixels.items()
     }
-    shown = str(Size(*pixels[colours[0]].shape[1::-1]))
-    return Loaded(
-        replace(census, size=shown, notes=tuple(notes), digest=digest), pixels, faces.train
-    )
+    shown = str(Size(*pixels[colours[0]].shape[1::-1])) if colours else ""
+    portable = isinstance(faces.images, ImageFiles) and faces.images.portable
+    photos = Photos(faces.images, digest, portable, marks, np.flatnonzero(kept))
+    census = replace(census, size=shown, notes=tuple(notes), digest=digest)
+    return Loaded(census, pixels, faces.train, photos)

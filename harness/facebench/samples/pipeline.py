@@ -8,8 +8,9 @@ import numpy as np
 
 from facebench.contracts.arrays import Array, read_only
 from facebench.contracts.draws import Draws
-from facebench.errors import blame
+from facebench.errors import Skip, blame
 from facebench.images import to_unit
+from facebench.io.cache import Memo
 from facebench.linalg import blocks, compact, distinct, flatten
 from facebench.registry.specs import Chain, Spec
 from facebench.samples.pixels import Images
@@ -27,7 +28,15 @@ class Pipeline:
     Preprocessed images and random draws are kept, up to a limit, for the cells that follow.
     """
 
-    def __init__(self, pixels: Images, preprocess: Chain = (), seed: int = 0) -> None:
+    def __init__(
+        self,
+        pixels: Images,
+        preprocess: Chain = (),
+        seed: int = 0,
+        memo: Callable[[Spec], Memo] = lambda _: Memo(),
+    ) -> None:
+        """`memo` gives the store of what a recognizer has made of these images."""
+        self.memo = memo
         self.images, self.preprocess, self._seed = pixels, preprocess, seed
         self._kept: dict[tuple[object, ...], Array] = {}
         self._kept_bytes = 0
@@ -37,8 +46,10 @@ class Pipeline:
 
     def check_steps(self, perturb: Chain) -> None:
         """See that a third party's step treats each image on its own."""
-        images = distinct(np.linspace(0, len(self.images) - 1, 4).astype(int))
+        images = self._read[distinct(np.linspace(0, len(self._read) - 1, 4).astype(int))]
         chain = (*perturb, *self.preprocess)
+        if any(step.third_party for step in chain):
+            images = self.acquired(images)
         for count, step in enumerate(chain, 1):
             if step.third_party and step not in self._checked and len(images) > 2:
                 Pipeline(self.images, chain[len(perturb) : count], self._seed)._check(
@@ -54,6 +65,22 @@ class Pipeline:
 
         with blame(last.label, "a spot check"):
             check_batch(made, places := np.arange(len(order)), made(places))
+
+    def acquired(self, images: Array) -> Array:
+        """These images, less those in which no face was found."""
+        return images[self.images.acquired(images)]
+
+    @property
+    def _read(self) -> Array:
+        marks = self.images.marks
+        return np.flatnonzero(marks) if len(marks) else np.arange(len(self.images))
+
+    def example(self) -> Array:
+        """The first image that has a face, as a batch of one."""
+        for image in self._read[:, None]:
+            if len(self.acquired(image)):
+                return image
+        raise Skip("the detector found no face in any photograph")
 
     def clean(self, images: Array) -> Array:
         """These images of the dataset, preprocessed."""
@@ -137,7 +164,9 @@ class CellImages:
     perturb: Chain
 
     def gallery(self, images: Array) -> Array:
-        return to_unit(self.pipeline.clean(images))
+        return self.probes(images, 0, clean=True)
 
-    def probes(self, images: Array, repeat: int) -> Array:
-        return to_unit(self.pipeline.perturbed(images, self.perturb, repeat))
+    def probes(self, images: Array, repeat: int, clean: bool = False) -> Array:
+        if not self.pipeline.images.acquired(images).any():
+            return to_unit(self.pipeline.images[images])
+        return to_unit(self.pipeline.perturbed(images, () if clean else self.perturb, repeat))

@@ -2,40 +2,50 @@
 
 import math
 import tempfile
-import typing
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
+import xxhash
 
 from facebench.contracts.arrays import Array, read_only
 from facebench.errors import InputError
 from facebench.images import stored_form, to_unit
 
 _MOST_RESIDENT_BYTES = 256 << 20
+_NO_MARKS = np.zeros(0, np.uint64)
 
 
-class Images(typing.Protocol):
+class Images(ABC):
     """Images in their stored form, by their index in a dataset."""
 
-    @property
-    def key(self) -> str:
-        """Tells them from any others."""
+    key: str  # tells them from any others
+    values: int  # in one image. Images of unequal size give more than any batch holds.
+    marks: Array  # Empty, or for each image a number that tells it apart: 0 if it was not read.
 
-    @property
-    def values(self) -> int:
-        """In one image. Images of unequal size give more than any batch holds."""
-
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    def acquired(self, images: Array) -> Array:
+        """A mask of those among these that are not a failure to acquire."""
+        return np.ones(len(images), bool)
+
+    @abstractmethod
     def __getitem__(self, images: Array) -> Array: ...
 
 
-class Pixels:
+def salted(marks: Array, change: str) -> Array:
+    """The marks of images that have all been changed in one way."""
+    return np.where(marks, marks ^ np.uint64(xxhash.xxh3_64_intdigest(change.encode())), marks)
+
+
+class Pixels(Images):
     """Images of one size, (n, h, w) or (n, h, w, 3): uint8 where that is lossless, else float32."""
 
-    def __init__(self, array: Array, key: str = "") -> None:
+    def __init__(self, array: Array, key: str = "", marks: Array = _NO_MARKS) -> None:
+        self.marks, self.values = marks, math.prod(array.shape[1:])
         self.key, self.shape, self.dtype = key, array.shape[1:], array.dtype
         self._array: Array | None = array
         self._file: BinaryIO | None = None
@@ -52,10 +62,6 @@ class Pixels:
             pixels._array, pixels._file = None, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         pixels._rows = (np.cumsum(used) - 1).clip(0)
         return pixels
-
-    @property
-    def values(self) -> int:
-        return math.prod(self.shape)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -88,10 +94,10 @@ class Pixels:
                 "Choose a smaller --size, or another folder with TMPDIR."
             ) from error
 
-    def keeping(self, kept: Array, key: str) -> "Pixels":
+    def keeping(self, kept: Array, key: str, marks: Array) -> "Pixels":
         """The images of a mask, numbered afresh. No pixel is copied."""
         some = object.__new__(Pixels)
-        vars(some).update(vars(self), key=key, _rows=self._rows[kept])
+        vars(some).update(vars(self), key=key, marks=marks, _rows=self._rows[kept])
         return some
 
     def whole(self) -> Array:
@@ -105,25 +111,29 @@ class Pixels:
         return self._file
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pixels, (self.whole(), self.key)
+        return Pixels, (self.whole(), self.key, self.marks)
 
 
-@dataclass(frozen=True, eq=False)
-class Photos:
+@dataclass(eq=False)
+class Photos(Images):
     """Images of any size, each read when it is asked for."""
 
     images: Array | Sequence[Array]
     key: str
     by_name: bool = False  # whether another process on this machine can read them as they are
+    marks: Array = field(default_factory=_NO_MARKS.copy)
+    places: Array | None = None  # in `images`, if only some of those are meant
 
     values = 1 << 40
 
     def __len__(self) -> int:
-        return len(self.images)
+        return len(self.images if self.places is None else self.places)
 
     def __getitem__(self, images: Array) -> Array:
-        (at,) = images.tolist()
+        (at,) = (images if self.places is None else self.places[images]).tolist()
         return stored_form(np.asarray(self.images[at]), f"image {at + 1}")[None]
 
     def in_memory(self) -> "Photos":
-        return Photos([self[np.array([at])][0] for at in range(len(self))], self.key, True)
+        return Photos(
+            [self[np.array([at])][0] for at in range(len(self))], self.key, True, self.marks
+        )

@@ -134,7 +134,11 @@ class Reading:
     def _keep(self, cache: Cache, key: object, digests: Array) -> None:
         places = self._places
         size = sum(x.values * x.dtype.itemsize for x in self.pixels.values()) * len(places)
-        if self.unreadable or not cache.takes(size) or (not self._size and self.unequal_sizes()):
+        if (
+            self.unreadable
+            or not cache.takes(size)
+            or (size and not self._size and self.unequal_sizes())
+        ):
             return
         texts, sketches = self._fingerprints[places].astype("S"), self._sketches[places]
         forms = {f"form{at}": self.pixels[x][places] for at, x in enumerate(self._colours)}

@@ -7,7 +7,8 @@ import numpy as np
 import xxhash
 
 from facebench.contracts.arrays import Array, read_only
-from facebench.contracts.detectors import Finder, MapsHeat
+from facebench.contracts.detectors import Finder, FindsLandmarks, MapsHeat
+from facebench.contracts.frames import Landmarks
 from facebench.errors import InputError, blame
 from facebench.images import fingerprint, resize, to_colour, to_grey, to_unit
 from facebench.registry.specs import Spec
@@ -73,6 +74,17 @@ class Search:
     def chosen(self, found: Array, mark: int | None = None) -> Array:
         return found[found[:, 4] >= self.threshold] if mark is None else found[:mark]
 
+    def landmarks(self, photo: Array, box: Array) -> Landmarks:
+        """Of one of its faces. None if the detector gives only boxes."""
+        if not isinstance(self.finder, FindsLandmarks):
+            return {}
+        with blame(self.detector.label, "landmarks"):
+            given = self.finder.landmarks(_as_promised(photo, self.detector), box)
+            found = {str(name): (float(x), float(y)) for name, (x, y) in given.items()}
+            if not np.isfinite([*found.values()]).all() or len({*found.values()}) == 1 < len(found):
+                raise ValueError("it returned NaN or infinite landmarks, or all in one place")
+        return found
+
     @property
     def maps_heat(self) -> bool:
         return isinstance(self.finder, MapsHeat)
@@ -125,11 +137,16 @@ def crops_of(faces: Spec) -> Photos:
     return Photos(crops, xxhash.xxh3_128_hexdigest("".join(map(fingerprint, crops)).encode()), True)
 
 
-def fit_detector(detector: Spec, crops: Photos) -> Search:
-    """Raises the detector's `Skip`, or a `PluginError` that names it."""
-    given = [_as_promised(crop, detector) for crop in crops.images]
+def is_pretrained(detector: Spec) -> bool:
+    """Whether it has `pretrained()`, which gives a finder when the user names no crops."""
+    return callable(getattr(detector.plugin, "pretrained", None))
+
+
+def fit_detector(detector: Spec, crops: Photos | None) -> Search:
+    """With no crops, its pretrained state. Raises its `Skip`, or a `PluginError` that names it."""
+    given = None if crops is None else [_as_promised(crop, detector) for crop in crops.images]
     with blame(detector.label, "fit"):
-        finder = detector.plugin.fit(given)
+        finder = detector.plugin.pretrained() if given is None else detector.plugin.fit(given)
         if lacking := [
             name for name in ("find", "window", "threshold") if not hasattr(finder, name)
         ]:

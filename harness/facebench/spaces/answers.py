@@ -1,7 +1,8 @@
 """Who each face is, as records and as pictures."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from PIL import Image
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.escaping import harmless
+from facebench.images import read_image
 from facebench.io.writing import Writer
 from facebench.sheets import Mark, Tile, marked, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES
@@ -17,7 +19,7 @@ from facebench.spaces.space import FaceSpace
 
 UNKNOWN = "unknown"
 BOX = ("x", "y", "width", "height")
-_YES, _NO = "#009e73", "#d55e00"
+_YES, _MAYBE, _NO = "#009e73", "#e69f00", "#d55e00"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Answer:
     ranking: dict[str, float]  # every enrolled person's distance, nearest first
     limit: float  # the greatest distance that is accepted
     claim: str | None = None
+    wider_limit: float = -math.inf  # the greatest that is a near miss
 
     @property
     def accepted(self) -> bool:
@@ -44,6 +47,20 @@ class Answer:
             return "accepted" if self.accepted else "rejected"
         return next(iter(self.ranking)) if self.accepted else UNKNOWN
 
+    @property
+    def probably(self) -> str | None:
+        """For an unknown face that only just missed the threshold, the nearest name."""
+        near = self.claim is None and replace(self, limit=self.wider_limit).accepted
+        return next(iter(self.ranking)) if near and not self.accepted else None
+
+    @property
+    def caption(self) -> str:
+        return f"probably {self.probably}" if self.probably else self.verdict
+
+    @property
+    def colour(self) -> str:
+        return _YES if self.accepted else _MAYBE if self.probably else _NO
+
     def candidates(self, top: int) -> list[tuple[int, str, float]]:
         """Rank, name and distance of the person who is claimed, or else of the nearest few."""
         ranked = [(rank, *pair) for rank, pair in enumerate(self.ranking.items(), 1)]
@@ -57,7 +74,7 @@ class Answers:
     faces: Sequence[Answer]
     top: int
     notes: Sequence[str]
-    photo: Array | None = None  # if just one was searched
+    photos: Mapping[str, Path | Array] = field(default_factory=dict)  # those that were searched
 
     def rows(self) -> list[dict[str, Any]]:
         """One record for each face and candidate."""
@@ -65,7 +82,7 @@ class Answers:
             {"image": face.image}
             | (dict(zip(BOX, face.box, strict=True)) if face.box else {})
             | {"verdict": face.verdict, "rank": rank, "subject": subject, "distance": distance}
-            | {"threshold": self.threshold}
+            | {"threshold": self.threshold, "probably": face.probably}
             for face in self.faces
             for rank, subject, distance in face.candidates(self.top)
         ]
@@ -73,7 +90,9 @@ class Answers:
     def save(self, path: str | Path) -> None:
         """Draw on the photograph if just one was searched, and otherwise draw the sheet."""
         Writer(Path(face.image) for face in self.faces).claim([Path(path)])
-        save_picture(self.sheet() if self.photo is None else self._marked(self.photo), Path(path))
+        save_picture(
+            self.marked(*self.photos) if len(self.photos) == 1 else self.sheet(), Path(path)
+        )
 
     def sheet(self) -> Image.Image:
         """Each face, beside the first enrolled picture of each of its candidates."""
@@ -83,7 +102,7 @@ class Answers:
         portraits = dict(zip(crops.subjects[::-1], crops.pixels[::-1], strict=True))
         rows = [
             [
-                Tile(face.crop, f"{face.image}\n{face.verdict}", _YES if face.accepted else _NO),
+                Tile(face.crop, f"{face.image}\n{face.caption}", face.colour),
                 *(
                     Tile(portraits[subject], f"{rank}. {subject}\n{distance:.4g}")
                     for rank, subject, distance in face.candidates(self.top)
@@ -93,15 +112,16 @@ class Answers:
         ]
         return sheet(rows, self.space.method.label)
 
-    def _marked(self, photo: Array) -> Image.Image:
-        """The photograph, with a labelled box round each face."""
+    def marked(self, name: str) -> Image.Image:
+        """One of `photos`, with a labelled box round each face."""
+        photo = self.photos[name]
         marks = [
             Mark(
                 face.box,
-                harmless(face.claim if face.claim and face.accepted else face.verdict),
-                _YES if face.accepted else _NO,
+                harmless(face.claim if face.claim and face.accepted else face.caption),
+                face.colour,
             )
             for face in self.faces
-            if face.box
+            if face.box and face.image == name
         ]
-        return marked(photo, marks)
+        return marked(read_image(photo) if isinstance(photo, Path) else photo, marks)

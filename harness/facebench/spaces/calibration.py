@@ -22,7 +22,8 @@ Progress = Callable[[int, int], None]
 
 _STRANGER_TURNS, _MEMBER_TURNS = 10, 5
 _MOST_PROBES_A_TURN = 200
-_ENOUGH_PEOPLE = 10
+_ENOUGH_PEOPLE, _ENOUGH_MEMBERS = 10, 20
+_NEAR_MISSES = 0.15  # the further share of strangers that may be called "probably" somebody
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,14 @@ class Calibration:
     strangers: int = 0  # their faces
     members: int = 0  # held-out faces of enrolled people that were tried against it
     members_named: int = 0  # and those of them that got the right name
+    near_miss: float | None = None  # up to this distance, a face is probably the nearest person
 
     def describe(self) -> list[str]:
         if self.threshold is None:
             return [f"There is no threshold, so strangers cannot be told apart: {self.reason}."]
         lines = [
             f"Threshold {self.threshold:.4g}: set on {counted(self.strangers, 'face')} of people "
-            f"left out in turn, to name about {100 * self.false_accepts:g}% of strangers."
+            f"left out in turn, to name up to about {100 * self.false_accepts:g}% of strangers."
         ]
         if self.people < _ENOUGH_PEOPLE:
             lines.append(f"With fewer than {_ENOUGH_PEOPLE} people, that share is only a guess.")
@@ -77,10 +79,19 @@ def calibrate(
     if len(strangers := strangers[strangers < np.inf]) < 2:
         return Calibration(false_accepts, reason="too few faces gave features")
     # Each turn's gallery lacks some people, and so offers a stranger fewer chances of a match.
-    threshold = _threshold(strangers, people, false_accepts * (groups - 1) / groups)
+    threshold, near_miss = (
+        _threshold(strangers, people, rate * (groups - 1) / groups)
+        for rate in (false_accepts, min(false_accepts + _NEAR_MISSES, 1))
+    )
+    needs = [x for far, right in outcomes[groups:] for x in np.where(right, far, np.inf)]
+    if len(needs) >= _ENOUGH_MEMBERS:
+        # Where enrolled people lie well inside it, half of that room is better spent on strangers.
+        threshold = min(
+            threshold, (threshold + float(np.quantile(needs, 0.95, method="nearest"))) / 2
+        )
     named = [each for far, right in outcomes[groups:] for each in right & (far <= threshold)]
     return Calibration(
-        false_accepts, threshold, "", people, len(strangers), len(named), int(sum(named))
+        false_accepts, threshold, "", people, len(strangers), len(named), int(sum(named)), near_miss
     )
 
 
@@ -100,7 +111,7 @@ def _threshold(strangers: Array, people: int, rate: float) -> float:
 
 
 def _member_turns(crops: Crops) -> list[Array]:
-    """Masks of some images of each person. They only forecast how many will be named."""
+    """Masks of some images of each person. They forecast how many will be named."""
     turn_of = np.full(len(crops), -1)
     for person in crops.people:
         if len(own := np.flatnonzero(crops.enrolled & (crops.subjects == person))) > 1:

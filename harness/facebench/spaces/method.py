@@ -9,13 +9,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from facebench.contracts.frames import Frame
 from facebench.contracts.parameters import parameters_of, settings_of
 from facebench.errors import InputError
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import Chain, Spec, chain_label, resolve_one
 from facebench.registry.values import as_text, is_plain, is_text
 
-_OPTIONS = {"recognizer": "-r", "preprocessor": "--preprocess"}
+_OPTIONS = {"recognizer": "-r", "preprocessor": "--preprocess", "detector": "--detector"}
 _NUMBERS_OR_CHOICE = re.compile(r"[^=/:]+")
 
 
@@ -23,6 +24,8 @@ _NUMBERS_OR_CHOICE = re.compile(r"[^=/:]+")
 class Method:
     recognizer: Spec
     preprocess: Chain = ()
+    detector: Spec | None = None  # if the faces were cut from photographs
+    frame: Frame | None = None  # and how
 
     @property
     def label(self) -> str:
@@ -34,7 +37,10 @@ class Method:
         return bool(self.recognizer.plugin.colour)
 
     def stored(self) -> dict[str, Any]:
-        return {
+        cut = {}
+        if self.detector and self.frame:
+            cut = {"detector": _stored(self.detector), "landmarks": dict(self.frame.landmarks)}
+        return cut | {
             "recognizer": _stored(self.recognizer),
             "preprocess": [_stored(step) for step in self.preprocess],
         }

@@ -2,6 +2,7 @@
 
 The crops are the truth, and all else can be made again from them. Every later release must read
 version 1: add keys and members freely, and raise the version only if an old reader would be wrong.
+So only a space whose faces were cut by a detector is of version 2.
 """
 
 import json
@@ -17,13 +18,14 @@ import numpy as np
 
 import facebench
 from facebench.contracts.arrays import Array
+from facebench.contracts.frames import Frame
 from facebench.errors import InputError, describe
 from facebench.io.writing import SPACE_HEADER, Writer, atomically
 from facebench.spaces.calibration import Calibration
 from facebench.spaces.crops import Crops
 from facebench.spaces.space import FaceSpace
 
-FORMAT, VERSION = "facebench face space", 1
+FORMAT, VERSION = "facebench face space", 2
 MOST_BYTES = 2 << 30
 
 _STATE = "state/"
@@ -44,6 +46,8 @@ class Stored:
     calibration: Calibration
     witness: Array
     state: dict[str, Array]
+    detector: dict[str, Any] | None
+    frame: Frame | None
 
 
 def write_space(
@@ -57,7 +61,7 @@ def write_space(
     crops = space.crops
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if space.method.detector else 1,
         "written_by": f"facebench {facebench.__version__}",
         **space.method.stored(),
         "learns_from_gallery": learns_from_gallery,
@@ -135,14 +139,19 @@ def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
     aspects = arrays["aspects"].astype(float)
     known = {field.name for field in fields(Calibration)}
     calibration = Calibration(**{k: v for k, v in header["calibration"].items() if k in known})
-    threshold = calibration.threshold
     counts = (
         calibration.people,
         calibration.strangers,
         calibration.members,
         calibration.members_named,
     )
+    detector, frame = header.get("detector"), None
+    if detector:
+        landmarks = {name: (float(x), float(y)) for name, (x, y) in header["landmarks"].items()}
+        frame = Frame((pixels.shape[2], pixels.shape[1]), landmarks)
     checks = {
+        "detector or landmarks": not frame
+        or (_names_a_plugin(header["detector"]) and np.isfinite([*landmarks.values()]).all()),
         "crops": (pixels.ndim == 3 or pixels.shape[3:] == (3,))
         and pixels.size
         and pixels.dtype in (np.uint8, np.float32)
@@ -153,7 +162,9 @@ def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
         ),
         "aspects": aspects.shape == (len(pixels),) and (aspects > 0).all(),
         "calibration": 0 < calibration.false_accepts < 1
-        and (threshold is None or math.isfinite(threshold))
+        and all(
+            x is None or math.isfinite(x) for x in (calibration.threshold, calibration.near_miss)
+        )
         and min(counts) >= 0,
         "recognizer or preprocess": all(
             map(_names_a_plugin, [header["recognizer"], *header["preprocess"]])
@@ -170,6 +181,8 @@ def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
         calibration,
         arrays["witness"].astype(float),
         {name.removeprefix(_STATE): x for name, x in arrays.items() if name.startswith(_STATE)},
+        detector,
+        frame,
     )
 
 

@@ -4,7 +4,7 @@ import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from facebench.contracts.recognizers import (
     Recognizer,
 )
 from facebench.errors import Skip, blame
+from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.samples.labels import grouped
 from facebench.samples.spot_checks import check_batch
@@ -40,12 +41,41 @@ class Enrolled:
     people: Array  # for each column of the distances, a label of the dataset
     inputs: Inputs
     features: Features | None = None
+    faceless: Array = field(default_factory=lambda: np.zeros(0, int))  # left out of `images`
+    columns: Array | None = None  # of the gallery's people, if some have no image left
 
     @property
     def failed(self) -> Array:
-        """The gallery images that gave no features."""
-        plain = isinstance(self.gallery, NearestGallery)
-        return self.images[self.gallery.failed] if plain else self.images[:0]  # type: ignore[attr-defined]
+        """The gallery images that gave no face, or no features."""
+        if isinstance(self.gallery, NearestGallery):
+            return np.concatenate([self.faceless, self.images[self.gallery.failed]])
+        return self.faceless
+
+    @property
+    def _count(self) -> int:
+        return len(self.people if self.columns is None else self.columns)
+
+    def match_all(self, images: Array, request: Request, batch: Callable[[], Array]) -> Matches:
+        """The distances of `images` to all `people`, where `request` is for those with a face."""
+        whole = len(images) == len(request.images)
+        if whole and self.columns is None:
+            return self.match(request, batch)
+        rows = np.isin(images, request.images)
+        columns = np.arange(len(self.people)) if self.columns is None else self.columns
+        distances = np.full((len(images), len(self.people)), np.inf)
+        if not rows.any():
+            return Matches(distances)
+        found = self.match(request, batch)
+        distances[np.ix_(rows, columns)] = found.distances
+
+        def nearest_images(people: Array) -> Array:
+            assert found.nearest_images
+            own = np.searchsorted(columns, people[rows]) % len(columns)
+            places = np.full(len(images), -1)
+            places[rows] = np.where(columns[own] == people[rows], found.nearest_images(own), -1)
+            return places
+
+        return Matches(distances, found.nearest_images and nearest_images)
 
     def match(self, request: Request, batch: Callable[[], Array] | None = None) -> Matches:
         """The distances of a request, for which `batch` is what `inputs.probes` gave."""
@@ -55,16 +85,17 @@ class Enrolled:
                 found = self.gallery.match_features(
                     *self.features.probes(self.inputs, request, batch)
                 )
-                return _checked(found, len(request.images), len(self.people), True)
-            return match(self.gallery, batch(), len(self.people))
+                return _checked(found, len(request.images), self._count, True)
+            return match(self.gallery, batch(), self._count)
 
     def check(self, probes: Array) -> None:
         """See that a third party's distances for one probe do not depend on the others."""
 
         def distances(batch: Array) -> Array:
-            return match(self.gallery, read_only(batch), len(self.people)).distances
+            return match(self.gallery, read_only(batch), self._count).distances
 
-        batch = next(self.inputs.probes([Request(probes[:: max(len(probes) // 5, 1)][:6])]))()
+        few = self.inputs.pipeline.acquired(probes[:: max(len(probes) // 5, 1)][:6])
+        batch = next(self.inputs.probes([Request(few if len(few) else self.images[:1])]))()
         if len(batch) < 3:  # Upside down, since a distance of zero is all rounding error.
             batch = np.concatenate([batch, *[self.inputs.known(self.images[:2])[:, ::-1]] * 2])
         with blame(self.label, "distances"):
@@ -101,10 +132,11 @@ def fit_and_enroll(
     recognizers: Sequence[Spec], inputs: Inputs, labels: Array, fold: Fold
 ) -> dict[Spec, Enrolled | Exception]:
     """`labels` are of the whole dataset. A recognizer that stops has its reason in its place."""
-    batch = cache(partial(inputs.known, fold.enrolled))
-    train = batch if fold.gallery is None else partial(inputs.known, fold.train)
+    batch = cache(lambda: inputs.known(inputs.pipeline.acquired(fold.enrolled)))
+    trained = inputs.pipeline.acquired(fold.train)
+    train = batch if fold.gallery is None else partial(inputs.known, trained)
     ready: dict[Spec, Enrolled | Exception] = {}
-    for spec, model in fit(recognizers, train, labels[fold.train]).items():
+    for spec, model in fit(recognizers, train, labels[trained]).items():
         try:
             if isinstance(model, Exception):
                 raise model
@@ -150,7 +182,12 @@ def enroll(
     batch: Callable[[], Array] | None = None,
 ) -> Enrolled:
     """Enroll these images of the dataset. `batch` gives them, if it is shared with others."""
-    people, numbers = _renumbered(labels[images])
+    people, acquired = distinct(labels[images]), inputs.pipeline.images.acquired(images)
+    images, faceless = images[acquired], images[~acquired]
+    if not len(images):
+        raise Skip("the detector found no face in any gallery image")
+    present, numbers = _renumbered(labels[images])
+    columns = np.searchsorted(people, present) if len(present) < len(people) else None
     gallery: Gallery
     with blame(recognizer.label, "enroll"):
         if features := inputs.features(recognizer, model):
@@ -159,7 +196,7 @@ def enroll(
             gallery = NearestGallery.among(features.embedder.embed, table, images, numbers)
         else:
             gallery = model.enroll(batch() if batch else inputs.known(images), numbers)
-    return Enrolled(recognizer.label, gallery, images, people, inputs, features)
+    return Enrolled(recognizer.label, gallery, images, people, inputs, features, faceless, columns)
 
 
 def _renumbered(labels: Array) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from facebench.contracts.matching import FeatureTable, features_of
 from facebench.contracts.recognizers import Model
 from facebench.errors import blame
 from facebench.images import to_unit
+from facebench.io.cache import Memo
 from facebench.registry.specs import Chain, Spec
 from facebench.samples.pipeline import Pipeline
 
@@ -41,7 +42,7 @@ class Inputs:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
-        self.values_per_image = pipeline.clean(np.array([0])).size
+        self.values_per_image = pipeline.clean(pipeline.example()).size
         self.batch_size = max(1, min(_BATCH_IMAGES, _BATCH_VALUES // self.values_per_image))
 
     def known(self, images: Array) -> Array:
@@ -61,7 +62,7 @@ class Inputs:
         if recognizer.label not in kept:
             if sum(each.nbytes for each in kept.values()) > _MOST_SPARE_BYTES:
                 kept.clear()
-            kept[recognizer.label] = Features(recognizer.label, model)
+            kept[recognizer.label] = Features(recognizer, model)
         return kept[recognizer.label]
 
     def _made(self, request: Request) -> Array:
@@ -76,8 +77,8 @@ def is_plain_embedder(model: object) -> typing.TypeGuard[Embedder]:
 class Features:
     """An embedder's features of the clean images of a dataset, each computed when first wanted."""
 
-    def __init__(self, label: str, embedder: Embedder) -> None:
-        self._label, self.embedder = label, embedder
+    def __init__(self, recognizer: Spec, embedder: Embedder) -> None:
+        self._recognizer, self.embedder = recognizer, embedder
         self._table: FeatureTable | None = None
 
     @property
@@ -93,10 +94,17 @@ class Features:
         if self._table is None:
             self._table = FeatureTable(len(inputs.pipeline.images), self.embedder.distance)
         missing = images[~self._table.filled[images]]
-        for part in linalg.blocks(len(missing), inputs.batch_size):
-            self._table.put(
-                missing[part], features_of(self.embedder.embed, inputs.known(missing[part]))
-            )
+        if len(missing):
+            spec, pipeline = self._recognizer, inputs.pipeline
+            memo = Memo() if spec.plugin.learns else pipeline.memo(spec)
+
+            def embedded(some: Array) -> Array:
+                return features_of(self.embedder.embed, inputs.known(some))
+
+            for some, rows in memo.each(
+                missing, pipeline.images.marks, embedded, inputs.batch_size
+            ):
+                self._table.put(some, rows)
         return self._table
 
     def probes(
@@ -119,7 +127,7 @@ def inputs_for(recognizers: Iterable[Spec], pipeline: Pipeline, known: Array) ->
     `known` are the images that any fold trains on or enrolls.
     """
     inputs = Inputs(pipeline)
-    short = len(known) <= min(_MOST_IMAGES_IN_SPAN, inputs.values_per_image // 2)
+    short = 0 < len(known) <= min(_MOST_IMAGES_IN_SPAN, inputs.values_per_image // 2)
     if short and all(spec.plugin.gram_only for spec in recognizers):
         return Coordinates(pipeline, known)
     return inputs

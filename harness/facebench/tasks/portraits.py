@@ -24,9 +24,15 @@ class Portraits:
         split, labels, pictures = cell.split, cell.labels, cell.images
         self._split, self._census, self._images = split, split.census, pictures
         self._perturb = labels["perturb"]
-        # The shape tells a recognizer that sees colour from one that does not.
-        shape = pictures.pipeline.images[np.array([0])].shape if pictures else None
-        self._look = (split.census.digest, labels["size"], labels["preprocess"], shape)
+        # Their size tells a recognizer that sees colour from one that does not.
+        shape = pictures.pipeline.images.values if pictures else None
+        self._look = (
+            split.census.digest,
+            labels["size"],
+            labels["detector"],
+            labels["preprocess"],
+            shape,
+        )
 
     def picture(
         self, image: int, caption: str, right: bool | None = None, repeat: int | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,16 @@ from facebench.options import Experiment
 from facebench.registry.specs import Spec, chain_label
 from facebench.results.run import Cell
 from facebench.samples.labels import grouped
-from facebench.samples.loading import Loaded, load
+from facebench.samples.loading import CROP_SIZE, Loaded, load
 from facebench.samples.pixels import Pixels
 from facebench.samples.splits import Round, Split, make_split, trainings
 from facebench.samples.table import Samples
 from facebench.tasks.fitting import Enrolled, fit_and_enroll
 from facebench.tasks.inputs import Request, inputs_for
 from facebench.tasks.task import STOPS, Arrays, Item, Outcome, PlannedCell, Task, Work
+
+if TYPE_CHECKING:
+    from facebench.samples.alignment.subjects import Framing
 
 # With a large gallery, smaller batches keep the distances in the processor's cache.
 _BATCH_DISTANCES = 1 << 20
@@ -51,34 +54,46 @@ class Recognition(Task):
         colours = sorted({bool(spec.plugin.colour) for spec in experiment.recognizer})
         for dataset, size in product(experiment.dataset, experiment.size):
             samples = functools.cache(partial(Samples, dataset))
-
-            def loaded(
-                listed_images: Callable[[Census], Array] | None,
-                samples: Any = samples,
-                size: Size | None = size,
-            ) -> Loaded:
-                wanted = listed_images(samples().census) if listed_images else None
-                return load(samples(), size, colours, wanted, cache)
-
-            for labels, data, split, failure in self.settings(experiment, dataset.label, loaded):
-                for preprocess, perturb, recognizer in product(
-                    experiment.preprocess, experiment.perturb, experiment.recognizer
+            # Every detector starts from the same photographs, so those are listed once.
+            settings = {
+                whole: list(
+                    self.settings(
+                        experiment,
+                        Loader(dataset.label, samples, size, () if whole else colours, cache),
+                    )
+                )
+                for whole in dict.fromkeys(map(bool, experiment.detector))
+            }
+            for detector in experiment.detector:
+                for setting, preprocess, perturb, recognizer in product(
+                    settings[bool(detector)],
+                    experiment.preprocess,
+                    experiment.perturb,
+                    experiment.recognizer,
                 ):
+                    data, colour = setting.data, bool(recognizer.plugin.colour)
+                    framing = None
+                    if detector and not setting.failure:
+                        framing = _framing(
+                            detector, experiment.faces[0], recognizer, Size.parse(data.census.size)
+                        )
                     yield PlannedCell(
-                        {"dataset": dataset.label, "size": data.census.size, **labels}
+                        {"dataset": dataset.label, "size": data.census.size, **setting.labels}
+                        | {"detector": detector.label if detector else ""}
                         | {"preprocess": chain_label(preprocess), "perturb": chain_label(perturb)}
                         | {"recognizer": recognizer.label},
-                        split,
-                        data.pixels[bool(recognizer.plugin.colour)],
+                        setting.split,
+                        data.photos if framing and data.photos else data.pixels[colour],
                         recognizer,
                         preprocess,
                         perturb,
-                        failure=failure,
+                        framing=framing,
+                        failure=setting.failure,
                     )
 
-    def settings(self, experiment: Experiment, dataset: str, loaded: "Loader") -> Iterator[Setting]:
+    def settings(self, experiment: Experiment, loader: "Loader") -> Iterator[Setting]:
         """Those that the protocols and `--train` give, on one dataset at one size."""
-        data, unloaded = tried_loading(dataset, loaded, None)
+        data, unloaded = loader.load()
         drawn = experiment.test, experiment.seed, experiment.repeats
         for protocol, train in product(experiment.protocol, experiment.train):
             chosen = [(train or "", Training())] if unloaded else trainings(train, data, protocol)
@@ -98,22 +113,40 @@ class Recognition(Task):
         return type(method.plugin) if hasattr(method.plugin, "fit_many") else method
 
 
-# It reads a dataset: all of it, or the images that a function of its census lists.
-Loader = Callable[[Callable[[Census], Array] | None], Loaded]
+class Loader(NamedTuple):
+    """Reads one dataset at one size. With no `colours`, a detector will cut faces of that size."""
+
+    label: str
+    samples: Callable[[], Samples]
+    size: Size | None
+    colours: Sequence[bool]
+    cache: Cache | None
+
+    def load(self, listed_images: Callable[[Census], Array] | None = None) -> tuple[Loaded, str]:
+        """All the images, or those that a function of the census lists.
+
+        If the dataset's plugin fails: no images, so that its cells still have their rows, and why.
+        """
+        try:
+            wanted = listed_images(self.samples().census) if listed_images else None
+            size = self.size if self.colours else None
+            data = load(self.samples(), size, self.colours, wanted, self.cache)
+        except PluginError as error:
+            none = np.zeros(0, np.int32)
+            census = Census((), none, (), none, (), none, size="0x0", title=self.label)
+            return Loaded(census, dict.fromkeys((False, True), Pixels(none))), str(error)
+        if not self.colours:
+            data = replace(data, census=replace(data.census, size=str(self.size or CROP_SIZE)))
+        return data, ""
 
 
-def tried_loading(
-    dataset: str, loaded: Loader, listed_images: Callable[[Census], Array] | None
-) -> tuple[Loaded, str]:
-    """If the dataset's plugin fails: no images, so that its cells still have their
-    rows, and why.
-    """
-    try:
-        return loaded(listed_images), ""
-    except PluginError as error:
-        none = np.zeros(0, np.int32)
-        census = Census((), none, (), none, (), none, size="0x0", title=dataset)
-        return Loaded(census, dict.fromkeys((False, True), Pixels(none))), str(error)
+def _framing(detector: Spec, faces: Spec, recognizer: Spec, size: Size) -> "Framing":
+    from facebench.samples.alignment.subjects import Framing
+    from facebench.samples.alignment.warp import standard_frame
+
+    with blame(recognizer.label, "frame"):
+        frame = recognizer.plugin.frame or standard_frame(size)
+    return Framing(detector, faces, frame, bool(recognizer.plugin.colour))
 
 
 def collected(
@@ -144,7 +177,9 @@ def matched(work: Work, keep: Keeper) -> Iterator[tuple[Item, Outcome]]:
     for each in job.split.rounds:
         used[each.fold.train] = used[each.fold.enrolled] = True
     methods = (item.method for item in job.items)
-    inputs = functools.cache(lambda: inputs_for(methods, work.pipeline, np.flatnonzero(used)))
+    inputs = functools.cache(
+        lambda: inputs_for(methods, work.pipeline, work.pipeline.acquired(np.flatnonzero(used)))
+    )
     done, total = 0, sum(len(each.fold.probes) * len(each.repeats) for each in job.rounds())
     total *= len({item.perturb for item in job.items})
 
@@ -177,12 +212,15 @@ def matched(work: Work, keep: Keeper) -> Iterator[tuple[Item, Outcome]]:
             for repeat in (current.repeats if perturb else current.repeats[-1:])
             for part in blocks(len(probes), size)
         ]
-        for request, batch in zip(requests, inputs().probes(requests), strict=True):
+        with_faces = [replace(x, images=work.pipeline.acquired(x.images)) for x in requests]
+        batches = inputs().probes(x for x in with_faces if len(x.images))
+        for request, acquired in zip(requests, with_faces, strict=True):
+            batch = next(batches) if len(acquired.images) else partial(np.zeros, 0)
             is_last = request.repeat == current.repeats[-1] and request.images[-1] == probes[-1]
             repeats = [request.repeat] if request.perturb else current.repeats
             for item in filter(live.__contains__, by_perturb[request.perturb]):
                 try:
-                    found = live[item].match(request, batch)
+                    found = live[item].match_all(request.images, acquired, batch)
                     with blame(item.method.label, "distances"):
                         kept = [
                             keep(live[item], found, replace(request, repeat=x), current)

@@ -21,7 +21,7 @@ from facebench.tasks.verification.cell import VerificationCell
 from facebench.tasks.verification.pairs import Pairs, with_pairs
 from facebench.tasks.verification.task import VERIFICATION
 
-_AXES = ("dataset", "size", "protocol", "train", "preprocess", "perturb", "recognizer")
+_AXES = ("dataset", "size", "protocol", "train", "detector", "preprocess", "perturb", "recognizer")
 
 
 def alone(file: ScoreFile, identification: bool) -> Run[Any]:
@@ -74,7 +74,7 @@ def beside(file: ScoreFile, run: Run[Any]) -> Run[Any]:
             f"{file.path} can join only a run with one dataset and split, and clean probes."
         )
     base = cells[0]
-    labels = base.labels | {"preprocess": "", "recognizer": file.label}
+    labels = base.labels | {"detector": "", "preprocess": "", "recognizer": file.label}
     if isinstance(base, VerificationCell):
         cell: Any = replace(
             base,

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from facebench.results.run import Scoring, Status
 from facebench.samples.pipeline import Pipeline
 from facebench.samples.pixels import Images
 from facebench.samples.splits import Round, Split
+
+if TYPE_CHECKING:
+    from facebench.samples.alignment.subjects import Framing
 
 # What ends a cell without ending the run.
 STOPS = (Skip, PluginError, InputError)
@@ -32,6 +35,7 @@ class PlannedCell:
     preprocess: Chain = ()
     perturb: Chain = ()
     training: Images | None = None  # if the method is fitted on other images than these
+    framing: "Framing | None" = None  # if `images` are photographs, in which faces must be found
     failure: str = ""  # if the dataset's or the protocol's plugin failed
 
 
@@ -57,6 +61,7 @@ class Job:
     seed: int
     keep_scores: bool
     timed: bool
+    framing: "Framing | None" = None
     share: tuple[int, int] = (0, 1)  # which of how many parts of the folds or probes to do
 
     def rounds(self) -> Sequence[Round]:

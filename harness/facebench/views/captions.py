@@ -36,7 +36,9 @@ def caption(entries: Sequence[Entry], details: Sequence[str]) -> str:
         text = "; ".join([*(["Rates in %"] * any(x.unit == "%" for x in metrics)), *sorted(others)])
     if "count" in details and any(entry.events is not None for entry in entries):
         text += f" ({' or '.join(dict.fromkeys(m.counts for m in metrics if m.counts))})"
-    if "spread" in details and any(entry.spread is not None for entry in entries):
+    if "spread" in details and any(entry.extras.get("se") is not None for entry in entries):
+        text += " (standard error over the folds)"
+    elif "spread" in details and any(entry.spread is not None for entry in entries):
         text += " (standard deviation over repeats, or else folds)"
     if "interval" in details and any(entry.interval for entry in entries):
         text += " [95% interval]"

@@ -64,7 +64,7 @@ def _compared(
     shared = {
         axis: label if all(entry.labels[axis] == label for entry in rivals) else ""
         for axis, label in rivals[0].labels.items()
-        if axis not in ("recognizer", "detector")
+        if axis != "recognizer" and (axis != "detector" or "recognizer" in rivals[0].labels)
     }
     records = []
     limits = difference_intervals([(tallies[a], tallies[b]) for a, b in pairs])

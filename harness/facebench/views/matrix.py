@@ -157,7 +157,9 @@ def _figure(entry: Entry, mark: str, details: Sequence[str], decimals: int) -> F
     beside = []
     if "count" in details and entry.events is not None:
         beside.append(f"({entry.events})")
-    if "spread" in details and entry.spread is not None:
+    if "spread" in details and (error := entry.extras.get("se")) is not None:
+        beside.append(f"(SE {factor * error:{form}})")
+    elif "spread" in details and entry.spread is not None:
         beside.append(f"(sd {factor * entry.spread:{form}})")
     if "interval" in details and entry.interval:
         low, high = entry.interval

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from facebench.contracts.datasets import Faces
+from facebench.contracts.frames import Frame
 from facebench.contracts.parameters import Size, settings_of
 from facebench.errors import InputError, counted, listed
 from facebench.images import ImageFiles, fingerprint
@@ -14,9 +15,11 @@ from facebench.registry.values import numbers
 from facebench.samples.alignment.cropper import Cropper
 from facebench.samples.alignment.eyes import EyeFile, EyeRow, Original, read_eyes, rows_for
 from facebench.samples.alignment.folder import CLICKS, CropFolder
-from facebench.samples.alignment.warp import Eyes, Frame
+from facebench.samples.alignment.subjects import subject_of
+from facebench.samples.alignment.warp import Eyes, standard_frame
 from facebench.samples.table import Samples
 from facebench.tables import resolve_path
+from facebench.workflows.find import fit_finder
 from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
 
 DEFAULT_SIZE = Size(40, 50)
@@ -29,7 +32,7 @@ class Aligned:
     frame: Frame
     aligned: list[Original]
     refused: list[tuple[Original, str]]  # with the row and why it is implausible
-    without_eyes: list[Original]
+    without_eyes: list[Original]  # or in which the detector found no face
     notes: list[str]
 
     @property
@@ -43,6 +46,7 @@ def align(
     *,
     output: str | Path,
     eyes: str | Path | None = None,
+    detector: Any = None,
     dataset: Any = None,
     size: Any = None,
     targets: str | Sequence[float] | None = None,
@@ -54,12 +58,16 @@ def align(
 ) -> Aligned:
     """Align files and folders, or a dataset, or else the files that `eyes` names, into `output`.
 
-    With `click`, or without `eyes`, a window asks for the eyes that the CSV does not have yet.
+    A `detector` finds each face, as in `facebench.run`. Otherwise, with `click` or without `eyes`,
+    a window asks for the eyes that the CSV does not have yet.
     """
     frame, output = _frame(parse_size(size) or DEFAULT_SIZE, targets), Path(output)
-    click = click or per_person or eyes is None
+    registry = Registry(alternatives(plugin))
+    if detector is not None and (click or per_person or eyes):
+        raise InputError("Give --detector, or eyes by --eyes or clicks, not both.")
+    click = detector is None and (click or per_person or eyes is None)
     table = output / CLICKS if eyes is None else Path(eyes)
-    rows = read_eyes(table) if table.exists() or not click else []
+    rows = read_eyes(table) if detector is None and (table.exists() or not click) else []
     paths = [Path(each) for each in alternatives(pictures)]
     if paths and dataset is not None:
         raise InputError("Give pictures or -d, not both.")
@@ -68,7 +76,7 @@ def align(
     if paths:
         faces = faces_in(paths, "folder")
     else:
-        spec = one_dataset(Registry(alternatives(plugin)), dataset)
+        spec = one_dataset(registry, dataset)
         faces = Samples(spec).faces
         paths = [value for value in settings_of(spec.plugin).values() if isinstance(value, Path)]
     originals = _originals(faces)
@@ -80,19 +88,27 @@ def align(
         _click(faces, originals, rows_for(originals, rows, table), table, per_person)
         rows = read_eyes(table) if table.exists() else []
     found = rows_for(originals, rows, table)
-    if not any(found):
+    if detector is None and not any(found):
         example = f" Its first row is for {rows[0].key}." if rows else ""
         raise InputError(
             f"{table} has eyes for none of the pictures, such as {originals[0].name} "
             f"of {originals[0].subject}.{example}"
         )
     cropper = Cropper(frame, None if trust_eyes else list(zip(originals, found, strict=True)))
+    search = None if detector is None else fit_finder(detector, None, registry)
+    missing = []
     for at, (original, row) in enumerate(zip(originals, found, strict=True)):
-        if row is not None:
+        if search and (subject := subject_of(search, photo := picture_of(faces, at))):
+            cropper.cut(original, photo, subject.warp(frame))
+        elif row is None:
+            missing.append(original)
+        else:
             cropper.add(original, picture_of(faces, at), row)
         if progress:
             progress(at + 1, len(originals))
     refused = [(original, f"{table.name}, {why}") for original, why in cropper.refused]
+    if search and not cropper.crops:
+        raise InputError(f"{search.detector.label} found no face in any of the pictures.")
     if not cropper.crops:
         raise InputError(f"No picture has plausible eyes. {refused[0][0].name}: {refused[0][1]}.")
     removed = folder.write(cropper.crops)
@@ -107,7 +123,7 @@ def align(
         frame,
         [original for original, _ in cropper.crops],
         refused,
-        [original for original, row in zip(originals, found, strict=True) if row is None],
+        missing,
         [f"{what} ({len(names):,}): {listed(names, 3)}." for what, names in notes.items() if names]
         + list(faces.notes)
         + ([f"Removed {counted(removed, 'crop')} of an earlier run."] if removed else []),
@@ -118,12 +134,12 @@ def _frame(size: Size, targets: str | Sequence[float] | None) -> Frame:
     if max(size) > MOST_SIDE:
         raise InputError(f"A crop is at most {MOST_SIDE} pixels a side, not {size}.")
     if targets is None:
-        return Frame.standard(size)
+        return standard_frame(size)
     values = numbers(targets) if isinstance(targets, str) else list(targets)
     if len(values) == 4:
         x1, y1, x2, y2 = values
         if 0 <= x1 <= x2 - 1 <= size.width - 2 and 0 <= min(y1, y2) <= max(y1, y2) < size.height:
-            return Frame(size, Eyes(complex(x1, y1), complex(x2, y2)))
+            return Frame(size, Eyes(complex(x1, y1), complex(x2, y2)).landmarks)
     raise InputError(f"--targets is x1,y1,x2,y2: two places in the {size} crop, the left first.")
 
 

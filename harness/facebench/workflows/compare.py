@@ -28,6 +28,7 @@ from facebench.workflows.options import (
     DEFAULT_PROTOCOL,
     alternatives,
     datasets,
+    detectors_or_none,
     parse_scales,
     parse_size,
 )
@@ -38,7 +39,6 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "recognizer": ("euclidean", "eigen", "fisher", "subspace"),
     "detector": ("facespace", "hog"),
     "protocol": (DEFAULT_PROTOCOL,),
-    "pairs": ("all",),
 }
 
 
@@ -127,9 +127,14 @@ def _experiment(
         value = given.get(name, None if each.many else each.default)
         read = _READERS.get(name, lambda value: value)
         several = alternatives(value, *_DEFAULTS.get(name, [None]))
-        if each.plugin == "dataset":
+        if name == "faces" and not alternatives(value):
+            values[name] = []  # Each detector has its own default.
+        elif each.plugin == "dataset":
             kind = Scenes if (command, name) == ("detect", "dataset") else Faces
             values[name] = datasets(registry, value, kind)
+        elif name == "detector" and command != "detect":
+            values[name] = detectors_or_none(registry, value)
+            values["faces"] = datasets(registry, None) if any(values[name]) else []
         elif each.plugin:
             values[name] = (resolve_chains if each.chain else resolve)(
                 registry, each.plugin, several
@@ -142,8 +147,11 @@ def _experiment(
         for file in registry.stalled:
             stand_in = Unavailable(f"{file} failed to load: {registry.broken[file]}")
             values[method].append(Spec(Path(file).stem, Path(file).stem, stand_in))
-    if "pairs" in values and not {"all", "previous"} & {*values["pairs"]}:
-        for name in filter(given.get, ("train", "test", "protocol")):
+    splitting = [name for name in ("train", "test", "protocol") if given.get(name)]
+    if values.get("pairs") == [None] and splitting:
+        values["pairs"] = ["all"]
+    if "pairs" in values and not {"all", "previous", None} & {*values["pairs"]}:
+        for name in splitting:
             raise InputError(
                 f"{Path(values['pairs'][0]).name} says what is compared: leave out --{name}."
             )
@@ -171,7 +179,7 @@ def _repeats(repeats: int) -> int:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "pairs": os.fspath,
+    "pairs": lambda given: given and os.fspath(given),
     "train": _group_text,
     "test": _group_text,
     "size": parse_size,
@@ -213,7 +221,7 @@ def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> di
                 [step for chain in values[name] for step in chain] if each.chain else values[name]
             )
             title = f"{each.plugin}s" if each.chain or name == each.plugin else name
-            found[title] = {spec.label: spec.settings() for spec in specs}
+            found[title] = {spec.label: spec.settings() for spec in specs if spec}
         elif not each.many:
             found[name] = _typed(values[name], each)
     if "recognizer" in values:

@@ -1,4 +1,4 @@
-"""Where the pictures of `find` are written, and which of an earlier run's are stale."""
+"""Where the pictures of `find` and `identify` go, and which of an earlier run's are stale."""
 
 import os
 import re

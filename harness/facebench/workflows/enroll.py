@@ -10,13 +10,18 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
 from facebench.errors import InputError, counted, listed, unknown
+from facebench.io.cache import Memo
 from facebench.registry.discovery import Registry
+from facebench.registry.specs import Spec, resolve_one
+from facebench.samples.alignment.subjects import AlignedFaces, Framing, Subjects
+from facebench.samples.alignment.warp import standard_frame
 from facebench.samples.labels import as_label, loosely, spelt_as_in
-from facebench.samples.loading import Loaded, load
+from facebench.samples.loading import CROP_SIZE, Loaded, load
 from facebench.samples.table import Samples
 from facebench.spaces.answers import UNKNOWN
 from facebench.spaces.calibration import Calibration, Progress, calibrate
 from facebench.spaces.crops import Crops, is_blank
+from facebench.spaces.method import Method
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import read_space, write_space
 from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
@@ -30,12 +35,13 @@ from facebench.workflows.spaces import (
 )
 
 # On the course set it names two to three times as many people as eigenfaces, for as few strangers.
-DEFAULT_RECOGNIZER = "lbph"
+# Ahonen's radius of 2 also copes with faces that are smaller than the enrolled ones.
+DEFAULT_RECOGNIZER = "lbph:radius=2"
 DEFAULT_FALSE_ACCEPTS = 0.05
 _LONGEST_DEFAULT_SIDE = 128
 _SIZES_SAMPLED = 25
 _MOST_STRETCH = 1.5
-_CROP_FIRST = "If they are whole photographs, first cut the faces out: facebench find --crop."
+_CROP_FIRST = "If they are whole photographs, enroll them into a new file with --detector hog."
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,7 @@ def enroll(
     name: str | None = None,
     name_from: str | None = None,
     remove: Any = None,
+    detector: Any = None,
     recognizer: Any = None,
     preprocess: Any = None,
     size: Any = None,
@@ -79,47 +86,75 @@ def enroll(
     if false_accepts is not None and not 0 < false_accepts < 1:
         raise InputError(f"--false-accepts is a share between 0 and 1, not {false_accepts:g}.")
     faces = _newcomers(registry, pictures, dataset, train, name, name_from)
-    changes = faces, remove or None, recognizer, preprocess, size, learn_from, false_accepts
+    changes = (
+        faces,
+        remove or None,
+        recognizer,
+        preprocess,
+        size,
+        learn_from,
+        false_accepts,
+        detector,
+    )
     if all(change is None for change in changes):
-        opened, calibration, notes = open_space(path, registry)
-        return Enrolment(opened, calibration, False, notes)
+        opened, calibration, remarks = open_space(path, registry)
+        return Enrolment(opened, calibration, False, remarks)
 
-    stamp, wanted = _stamp(path), parse_size(size)
+    stamp, wanted, notes = _stamp(path), parse_size(size), []
     if stamp is None and faces is not None:
         if path.suffix.lower() != ".npz":
             raise InputError(f"The first argument is the face space. Name it .npz, not {path}.")
         usual = DEFAULT_RECOGNIZER if learn_from is None else EIGENFACES
         method = new_method(registry, usual if recognizer is None else recognizer, preprocess)
         parts, learns_from_gallery, rate = [], True, DEFAULT_FALSE_ACCEPTS
+        own = method.recognizer.plugin.frame
+        if detector is not None:
+            frame = own or standard_frame(wanted or CROP_SIZE)
+            method = replace(
+                method, detector=resolve_one(registry, "detector", detector), frame=frame
+            )
+            wanted = Size(*frame.size)
+        elif own:
+            notes.append(f"{method.label} expects aligned faces. For photographs, add --detector.")
         wanted = wanted or _default_size(faces)
     else:
         stored = read_space(path)
-        method = stored_method(registry, stored, path, recognizer, preprocess)
+        method = stored_method(registry, stored, path, recognizer, preprocess, detector)
+        if detector is not None and not stored.detector:
+            raise InputError(
+                f"The faces in {path} were not cut by a detector, so new ones would not match "
+                "them. Leave out --detector, or enroll everyone into a new file."
+            )
         parts = [_without(stored.crops, alternatives(remove))]
         learns_from_gallery, rate = stored.learns_from_gallery, stored.calibration.false_accepts
         if wanted not in (None, stored.crops.size):
             raise InputError(f"{path} holds its faces at {stored.crops.size}. Leave out --size.")
         wanted = stored.crops.size
 
-    def loaded(source: Faces) -> Loaded:
-        return load(Samples(one_dataset(registry, source)), wanted, [method.colour])
+    def cropped(source: Faces, train: Any) -> Crops:
+        samples = Samples(one_dataset(registry, source))
+        data = load(samples, colours=()) if method.frame else load(samples, wanted, [method.colour])
+        chosen = chosen_images(registry, data, ALL if train is None else train)[0]
+        notes.extend(data.census.notes)
+        if method.frame:
+            return _cut(data, np.flatnonzero(chosen), method, one_dataset(registry, None), notes)
+        width, height = _middling_sides(source)
+        return Crops.of(data, height / width)[chosen]
 
     if learn_from is not None:
         parts = [part[part.enrolled].used(trained=False, enrolled=True) for part in parts]
-        others = Crops.of(loaded(Samples(one_dataset(registry, learn_from)).faces))
+        others = cropped(Samples(one_dataset(registry, learn_from)).faces, None)
         parts.append(others.used(trained=True, enrolled=False))
         learns_from_gallery = False
-    notes = []
     if faces is not None:
-        data, (width, height) = loaded(faces), _middling_sides(faces)
-        chosen = chosen_images(registry, data, ALL if train is None else train)[0]
-        new = Crops.of(data, height / width)[chosen]
-        new, notes = _admitted(new.used(trained=learns_from_gallery, enrolled=True), parts)
+        new = cropped(faces, train).used(trained=learns_from_gallery, enrolled=True)
+        aspect = new.aspects[0]
+        new, account = _admitted(new, parts)
         parts.append(new)
-        notes += data.census.notes
+        notes[:0] = account
         if parts[:-1] and learn_from is None:
-            _check_shaped_alike(height / width, parts[0], path)
-        elif width > height:
+            _check_shaped_alike(aspect, parts[0], path)
+        elif aspect < 1:
             notes.append(f"These pictures are wider than tall, unlike a face. {_CROP_FIRST}")
     crops = Crops.joined(parts).distinct()
     if not crops.enrolled.any() or not crops.trained.any():
@@ -134,6 +169,22 @@ def enroll(
     calibration = calibrate(fitted, false_accepts or rate, progress)
     write_space(path, fitted, calibration, learns_from_gallery, unchanged)
     return Enrolment(fitted, calibration, True, notes)
+
+
+def _cut(data: Loaded, images: Array, method: Method, faces: Spec, notes: list[str]) -> Crops:
+    """The face of each of these photographs, as `run --detector` cuts it."""
+    assert data.photos is not None and method.detector and method.frame
+    framing = Framing(method.detector, faces, method.frame, method.colour)
+    aligned = AlignedFaces(Subjects(data.photos, framing, Memo()), framing)
+    found, census = aligned.acquired(images), data.census
+    people, names = np.array(census.people)[census.labels[images]], np.array(census.names)[images]
+    if lost := sorted(set(people) - set(people[found])):
+        raise InputError(f"{method.detector.label} found no face in any picture of {listed(lost)}.")
+    if not found.all():
+        notes.append(f"No face was found in ({(~found).sum():,}): {listed(names[~found], 3)}.")
+    every, (width, height) = np.ones(found.sum(), bool), method.frame.size
+    aspects = np.full(len(every), height / width)
+    return Crops(aligned[images[found]], people[found], names[found], every, every, aspects)
 
 
 def _newcomers(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,14 @@ from facebench.contracts.arrays import Array
 from facebench.contracts.parameters import Size
 from facebench.errors import InputError, unknown
 from facebench.images import read_image, stored_form
+from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.samples.labels import spelt_as_in
+from facebench.sheets import save_picture
 from facebench.spaces.answers import Answer, Answers
-from facebench.spaces.crops import Crops, is_blank
+from facebench.spaces.crops import is_blank
+from facebench.spaces.space import FaceSpace
+from facebench.workflows.destinations import Destination
 from facebench.workflows.options import alternatives, listed_pictures
 from facebench.workflows.spaces import open_space
 
@@ -37,38 +42,51 @@ def identify(
     min_face: float | None = None,
     recognizer: Any = None,
     preprocess: Any = None,
+    output: str | Path | None = None,
     plugin: Any = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Answers:
     """Rank the enrolled people for each crop, or with `find` for each face of each photograph.
 
-    `pictures` is a file, a folder, an array, or a list of these. The other options are those of
-    `facebench identify`.
+    `pictures` is a file, a folder, an array, or a list of these. `output` is a folder for the
+    searched photographs, with their names drawn in. The other options are those of the command.
     """
     if top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"--threshold must be a distance, not {threshold}.")
-    if not find and any(given is not None for given in (detector, faces, min_face)):
-        raise InputError("--detector, --faces and --min-face are for --find, which is not given.")
     registry, sources = Registry(alternatives(plugin)), list(_sources(pictures))
-    fitted, calibration, notes = open_space(Path(space), registry, recognizer, preprocess)
+    fitted, calibration, notes = open_space(Path(space), registry, recognizer, preprocess, detector)
+    searches = find or fitted.method.frame
+    if not searches and any(given is not None for given in (detector, faces, min_face)):
+        raise InputError("--detector, --faces and --min-face are for --find, which is not given.")
     people = fitted.crops.people
     if claim is not None and (claim := spelt_as_in(people, claim)) not in people:
         raise unknown("person", claim, people)
+    near_miss = calibration.near_miss if threshold is None else None
     if threshold is None and (threshold := calibration.threshold) is None:
         if claim is not None:
             raise InputError(f"{calibration.describe()[0]} Give one with --threshold.")
         notes += [f"{calibration.describe()[0]} Each face gets the nearest name."]
 
-    enrolled = fitted.crops[fitted.crops.enrolled]
-    cut = _finder(enrolled, registry, detector, faces, min_face) if find else _whole(enrolled.size)
+    cut = (
+        _finder(fitted, find, registry, detector, faces, min_face)
+        if searches
+        else _whole(fitted.crops.size)
+    )
+    files = [source for _, source in sources if isinstance(source, Path)]
+    if output is not None:
+        if not searches or len(files) < len(sources):
+            raise InputError(f"A folder such as {output} is for files that --find has searched.")
+        folder = Destination(Path(output), [Path(x) for x in alternatives(pictures)], files)
+        writer = Writer(named_in([Path(space), files, detector, faces, recognizer, plugin]))
+        writer.claim((path for (path,) in folder.files.values()), folder.kind)
     places, crops = [], []
     for done, (name, source) in enumerate(sources, 1):
         picture = read_image(source) if isinstance(source, Path) else source
-        found, remark = cut(picture)
-        places += [(name, box) for box, _ in found]
-        crops += [fitted.as_crop(pixels) for _, pixels in found]
+        cuts, remark = cut(picture)
+        places += [(name, box) for box, _ in cuts]
+        crops += [fitted.as_crop(pixels) for _, pixels in cuts]
         notes += [f"{name}: {remark}."] if remark else []
         if progress:
             progress(done, len(sources))
@@ -77,12 +95,17 @@ def identify(
     for (name, box), crop, distances in zip(places, crops, fitted.distances(crops), strict=True):
         ranking = {people[at]: float(distances[at]) for at in np.argsort(distances, kind="stable")}
         limit = math.inf if threshold is None else threshold
+        wider = -math.inf if near_miss is None else near_miss
         if is_blank(crop):
-            limit = -math.inf
+            limit = wider = -math.inf
             notes.append(f"{name}: it is blank, so it is nobody.")
-        answers.append(Answer(name, box, crop, ranking, limit, claim))
-    photo = picture if find and len(sources) == 1 else None
-    return Answers(fitted, threshold, answers, top, notes, photo)
+        answers.append(Answer(name, box, crop, ranking, limit, claim, wider))
+    found = Answers(fitted, threshold, answers, top, notes, dict(sources) if searches else {})
+    if output is not None:
+        for file, (path,) in folder.files.items():
+            save_picture(found.marked(file.as_posix()), path, folder.signature(path, file, ""))
+        folder.remove_stale(writer, files, [path for (path,) in folder.files.values()])
+    return found
 
 
 def _sources(pictures: Any) -> Iterator[tuple[str, Path | Array]]:
@@ -107,19 +130,35 @@ def _whole(size: Size) -> Cutter:
 
 
 def _finder(
-    enrolled: Crops, registry: Registry, detector: Any, faces: Any, min_face: float | None
+    space: FaceSpace,
+    every: bool,
+    registry: Registry,
+    detector: Any,
+    faces: Any,
+    min_face: float | None,
 ) -> Cutter:
+    """It cuts `every` face, or the one that the photograph is of, as the enrolled ones were cut."""
+    from facebench.samples.alignment.subjects import Subject, main_face
     from facebench.samples.search import FaceSizes
     from facebench.scanning import crop
     from facebench.spaces.framing import framing, reframed
     from facebench.workflows.find import fit_finder
 
-    sizes, search = FaceSizes(min_face=min_face), fit_finder(detector, faces, registry)
-    usual = framing(search, enrolled)
+    sizes, frame = FaceSizes(min_face=min_face), space.method.frame
+    search = fit_finder(own.plugin if (own := space.method.detector) else detector, faces, registry)
+    usual = None if frame else framing(search, space.crops[space.crops.enrolled])
 
     def cut(photo: Array) -> Any:
-        boxes = sorted(reframed(box, usual).tolist() for box in search.faces(photo, sizes))
-        found = [(tuple(map(round, box)), crop(photo, box)) for box in boxes]
+        boxes = search.faces(photo, sizes)
+        if frame:
+            boxes = boxes if every else main_face(boxes, photo)
+            faces = [(x[:4], Subject.at(x, search, photo).crop(photo, frame)) for x in boxes]
+        else:
+            assert usual is not None
+            faces = [(box := reframed(x, usual), crop(photo, box.tolist())) for x in boxes]
+        found = sorted(
+            ((tuple(map(round, x.tolist())), face) for x, face in faces), key=itemgetter(0)
+        )
         why = "" if found else search.obstacle(photo, sizes)
         return found, "" if found else "no face was found" + (f", because {why}" if why else "")
 

@@ -58,6 +58,13 @@ def datasets(registry: Registry, given: Any, kind: type = Faces) -> list[Spec]:
     return specs
 
 
+def detectors_or_none(registry: Registry, given: Any) -> list[Spec | None]:
+    """None stands for `none`, which is the default, and comes first."""
+    items = alternatives(given, None)
+    named = [x for x in items if x is not None and not (isinstance(x, str) and x in ("", "none"))]
+    return [*[None] * (len(named) < len(items)), *resolve(registry, "detector", named)]
+
+
 def parse_scales(given: str | float | Sequence[float] | None) -> tuple[float, ...] | None:
     if given is None:
         return None

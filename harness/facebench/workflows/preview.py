@@ -1,22 +1,27 @@
 """`facebench.preview`: a few faces as a recognizer would see them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, unknown
+from facebench.io.cache import Memo
 from facebench.linalg import blocks
 from facebench.registry.discovery import Registry
-from facebench.registry.specs import Chain, resolve_chains
-from facebench.samples.loading import load
+from facebench.registry.specs import Chain, resolve_chains, resolve_one
+from facebench.samples.alignment.subjects import AlignedFaces, Framing, Subjects
+from facebench.samples.alignment.warp import standard_frame
+from facebench.samples.loading import CROP_SIZE, load
 from facebench.samples.pipeline import Pipeline
+from facebench.samples.pixels import Images
 from facebench.samples.table import Samples
-from facebench.sheets import Tile, sheet
+from facebench.sheets import Tile, displayable, sheet
 from facebench.workflows.options import alternatives, one_dataset, parse_size
 
 MOST_TILES = 1_000
@@ -27,6 +32,7 @@ def preview(
     faces: str | Sequence[str] = (),
     dataset: Any = None,
     *,
+    detector: Any = None,
     perturb: Any = None,
     preprocess: Any = None,
     size: Any = None,
@@ -36,6 +42,7 @@ def preview(
 ) -> Image.Image:
     """A sheet with a row for each face: the original, then each `perturb` with each `preprocess`.
 
+    With a `detector`, those start from its crop, which is shown too.
     `faces` are names of images or people. Without them, `count` are spread over the dataset. The
     noise is that which `run` gives these images with the same `seed`.
     """
@@ -48,11 +55,22 @@ def preview(
     if (tiles := (len(names) or count) * len(perturbs) * len(preprocesses)) > MOST_TILES:
         raise InputError(f"That is {tiles:,} pictures, and a preview holds {MOST_TILES:,}.")
 
-    data = load(Samples(one_dataset(registry, dataset)), parse_size(size))
-    census, pixels = data.census, data.pixels[False]
+    samples, size = Samples(one_dataset(registry, dataset)), parse_size(size)
+    data = load(samples, size) if detector is None else load(samples, colours=())
+    assert data.photos is not None
+    census = data.census
+    pixels: Images = data.pixels.get(False, data.photos)
     images = np.array([_named(census, name) for name in names] or _spread(census, count))
-    originals = [Tile(x, census.names[at]) for x, at in zip(pixels[images], images, strict=True)]
-    changed = [
+    originals = [Tile(pixels[at][0], census.names[at.item()]) for at in images[:, None]]
+    crops = []
+    if detector is not None:
+        size, spec = size or CROP_SIZE, resolve_one(registry, "detector", detector)
+        framing = Framing(spec, one_dataset(registry, None), standard_frame(size), False)
+        pixels = AlignedFaces(Subjects(data.photos, framing, Memo()), framing)
+        found = zip(pixels[images], pixels.acquired(images), strict=True)
+        crops = [[Tile(crop, spec.label if face else "no face found") for crop, face in found]]
+        originals = [replace(x, pixels=_within(x.pixels, size)) for x in originals]
+    changed = crops + [
         _tiles(Pipeline(pixels, second, seed).perturbed(images, first, 0), first + second)
         for first, second in product(perturbs, preprocesses)
         if first or second
@@ -63,7 +81,12 @@ def preview(
         for part in blocks(max(len(changed), 1), _COLUMNS - 1)
         for row in zip(originals, *changed[part], strict=True)
     ]
-    return sheet(rows, f"{census.title}, {census.size}")
+    return sheet(rows, f"{census.title}, {census.size or size}")
+
+
+def _within(photo: Array, size: tuple[int, int]) -> Array:
+    """The whole of a photograph, on a tile of the crops' size."""
+    return np.asarray(ImageOps.pad(Image.fromarray(displayable(photo)), size, color="white"))
 
 
 def _tiles(batch: Array, steps: Chain) -> list[Tile]:

@@ -38,9 +38,17 @@ def new_method(registry: Registry, recognizer: Any, preprocess: Any) -> Method:
 
 
 def stored_method(
-    registry: Registry, stored: Stored, path: Path, recognizer: Any, preprocess: Any
+    registry: Registry,
+    stored: Stored,
+    path: Path,
+    recognizer: Any,
+    preprocess: Any,
+    detector: Any = None,
 ) -> Method:
-    """The method that a file names, but for what the user gives in its place."""
+    """The method that a file names, but for what the user gives in its place.
+
+    With a `detector` of False, none is wanted.
+    """
     method = Method(
         revived(registry, "recognizer", stored.recognizer, path)
         if recognizer is None
@@ -49,6 +57,13 @@ def stored_method(
         if preprocess is None
         else _one_chain(registry, preprocess),
     )
+    if stored.detector and detector is not False:
+        finder = (
+            revived(registry, "detector", stored.detector, path)
+            if detector is None
+            else resolve_one(registry, "detector", detector)
+        )
+        method = replace(method, detector=finder, frame=stored.frame)
     if method.colour != stored.crops.colour:
         kind = "colour" if stored.crops.colour else "grey"
         raise InputError(
@@ -59,11 +74,15 @@ def stored_method(
 
 
 def open_space(
-    path: Path, registry: Registry, recognizer: Any = None, preprocess: Any = None
+    path: Path,
+    registry: Registry,
+    recognizer: Any = None,
+    preprocess: Any = None,
+    detector: Any = False,
 ) -> tuple[FaceSpace, Calibration, list[str]]:
     """A saved space, a calibration that is true of it now, and what the user should know."""
     stored = read_space(path)
-    method = stored_method(registry, stored, path, recognizer, preprocess)
+    method = stored_method(registry, stored, path, recognizer, preprocess, detector)
     as_saved = recognizer is None and preprocess is None
     space = FaceSpace(method, stored.crops, stored.state if as_saved else None)
     if _answers_as_before(space, stored.witness):
@@ -155,7 +174,7 @@ def shown_space(
         if any(given is not None for given in (dataset, train, size)):
             raise InputError("--space brings its own faces: leave out -d, --train and --size.")
         stored = read_space(path := Path(space))
-        method = stored_method(registry, stored, path, recognizer, preprocess)
+        method = stored_method(registry, stored, path, recognizer, preprocess, False)
         return ShownSpace(FaceSpace(method, stored.crops), path.name)
     method = new_method(registry, default if recognizer is None else recognizer, preprocess)
     data = load(Samples(one_dataset(registry, dataset)), parse_size(size), [method.colour])

@@ -11,11 +11,11 @@ from skimage import transform
 
 import facebench
 from facebench.images import read_image
-from facebench.samples.alignment.warp import Eyes, Frame
+from facebench.samples.alignment.warp import Eyes, Warp, standard_frame
 from facebench.workflows.align import align
 from facebench_datasets.dome import Dome
 
-STANDARD = Frame.standard(facebench.Size(40, 50))
+STANDARD = standard_frame(facebench.Size(40, 50))
 TARGETS = np.array([[9.5, 17], [29.5, 17]])
 YALE = "folder:path={},pattern={{subject}}.{{group}}"
 
@@ -55,19 +55,19 @@ def photos(tmp_path, monkeypatch):
 def test_eyes_land_on_their_targets(apart, tilt, right, down):
     middle, half = complex(160 + right, 110 + down), apart / 2 * np.exp(1j * tilt)
     eyes = Eyes(middle - half, middle + half)
-    crop = STANDARD.crop(spots([(z.real, z.imag) for z in eyes]), eyes)
+    crop = Warp.fitted(STANDARD, eyes.landmarks).crop(spots([(z.real, z.imag) for z in eyes]))
     assert np.abs(spots_in(crop) - TARGETS).max() < 0.05
 
 
 def test_fine_stripes_turn_grey_rather_than_into_moire():
     stripes = np.tile(np.array([0, 255], np.uint8), (700, 350))
-    crop = STANDARD.crop(stripes, Eyes(250 + 250j, 433 + 260j))
+    crop = Warp.fitted(STANDARD, Eyes(250 + 250j, 433 + 260j).landmarks).crop(stripes)
     assert np.abs(crop - 0.5).max() < 0.02
 
 
 def test_an_aligned_colour_face_is_left_as_it_is():
     face = np.random.default_rng(0).integers(0, 256, (50, 40, 3), np.uint8)
-    assert np.array_equal(np.rint(255 * STANDARD.crop(face, STANDARD.targets)), face)
+    assert np.array_equal(np.rint(255 * Warp.fitted(STANDARD, STANDARD.landmarks).crop(face)), face)
 
 
 def test_yale_eyes_land_within_half_a_pixel(data, tmp_path):

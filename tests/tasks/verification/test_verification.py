@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.optimize import brentq
+from scipy.stats import sem
 from sklearn import metrics
 
 import facebench
@@ -139,7 +140,8 @@ def test_a_pairs_file_is_scored_fold_by_fold(lfw):
     scored, learner = results.rows()
     assert results.cells[0].distances == pytest.approx(distances)
     assert 0.5 < scored["accuracy"] == pytest.approx(np.mean(right))
-    assert f"(sd {100 * np.std(right, ddof=1):.1f})" in repr(results)
+    assert scored["accuracy_se"] == pytest.approx(sem(right))
+    assert f"(SE {100 * sem(right):.1f})" in repr(results)
     assert learner["status"] == "ok"
     learned = np.empty(len(distances))
     first, second = results.cells[1].pairs.reference, results.cells[1].pairs.probe

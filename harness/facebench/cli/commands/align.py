@@ -15,6 +15,9 @@ def command(
         Path | None,
         option("--eyes", value="FILE", help="A CSV of path,x1,y1,x2,y2. A person may be the path."),
     ] = None,
+    detector: Annotated[
+        str | None, option("--detector", value="SPEC", help="Find each face, with no clicks.")
+    ] = None,
     click: Annotated[
         bool, option("--click", help="Click the eyes that the CSV lacks, and add them to it.")
     ] = False,
@@ -32,10 +35,11 @@ def command(
 ) -> None:
     """Crop faces so that all have their eyes in the same place.
 
-    Without --eyes, a window asks for two clicks on each picture.
+    Without --detector or --eyes, a window asks for two clicks on each picture.
 
     \b
     Examples:
+      facebench align photos --detector hog -o aligned
       facebench align photos --eyes eyes.csv -o aligned
       facebench align -d yaleb:path=raw --per-person -o aligned
     """
@@ -49,6 +53,7 @@ def command(
             pictures,
             output=output,
             eyes=eyes,
+            detector=detector,
             dataset=dataset,
             size=size,
             targets=targets,
@@ -59,13 +64,14 @@ def command(
             progress=progress,
         )
     people = counted(len({each.subject for each in done.aligned}), "person", "people")
-    places = " and ".join(f"({eye.real:g}, {eye.imag:g})" for eye in done.frame.targets)
+    places = " and ".join(f"({x:g}, {y:g})" for x, y in done.frame.landmarks.values())
     faces = f"{counted(len(done.aligned), 'picture')} of {people}"
     show(plain(f"Aligned {faces}: {done.frame.size}, eyes at {places}."))
     for original, why in done.refused:
         say(f"Not cropped: {original.name} ({why}).", "yellow")
     if missing := [each.name for each in done.without_eyes]:
-        say(f"Not cropped, for lack of eyes ({len(missing):,}): {listed(missing, 3)}.", "yellow")
+        lack = "a face" if detector else "eyes"
+        say(f"Not cropped, for lack of {lack} ({len(missing):,}): {listed(missing, 3)}.", "yellow")
     for note in done.notes:
         say(note, "dim")
     say(f"Use them with: -d {done.dataset}")

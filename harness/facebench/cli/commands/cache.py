@@ -2,7 +2,7 @@ import typer
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Show or empty the cache of finished cells.\n\n\b\nExample:\n  facebench cache info",
+    help="Show or empty the cache of finished work.\n\n\b\nExample:\n  facebench cache info",
 )
 
 
@@ -27,7 +27,7 @@ def info() -> None:
 
 @app.command()
 def clear() -> None:
-    """Delete every stored cell, and nothing else.
+    """Delete every stored cell, decoded picture, detection and embedding.
 
     \b
     Example:

@@ -19,6 +19,10 @@ def command(
     remove: Annotated[
         list[str] | None, option("--remove", value="NAME", help="Take a person out.")
     ] = None,
+    detector: Annotated[
+        str | None,
+        option("--detector", value="SPEC", help="The pictures are photographs: find each face."),
+    ] = None,
     recognizer: options.OneRecognizer = None,
     preprocess: options.OnePreprocess = None,
     size: options.OneSize = None,
@@ -36,11 +40,12 @@ def command(
 ) -> None:
     """Save a face space with its people, or add people to one.
 
-    A folder holds a sub-folder of crops for each person. Given only the space, it lists them.
+    A folder holds a sub-folder of pictures for each person. Given only the space, it lists them.
 
     \b
     Examples:
       facebench enroll people.npz crops
+      facebench enroll people.npz photos --detector hog
       facebench enroll people.npz new1.png new2.png --name p11
     """
     from facebench.cli.console import progress_bar, say, show
@@ -57,6 +62,7 @@ def command(
             name=name,
             name_from=name_from,
             remove=remove,
+            detector=detector,
             recognizer=recognizer,
             preprocess=preprocess,
             size=size,

@@ -43,14 +43,20 @@ def command(
       facebench identify people.npz crop.png
       facebench identify people.npz crop.png --claim p01
       facebench identify people.npz group.jpg --find -o named.png
+      facebench identify people.npz holiday --find -o named
     """
     from facebench.cli.console import progress_bar, say
     from facebench.cli.records import RecordOutput, show_table
+    from facebench.errors import InputError, counted
     from facebench.workflows.identify import identify
     from facebench.workflows.options import listed_pictures
 
     specs = [detector, faces, recognizer, preprocess]
-    delivery = RecordOutput(format, output, [space, *listed_pictures(pictures), specs, plugin])
+    folders = [path for path in output or () if path.is_dir() or not path.suffix]
+    if len(folders) > 1:
+        raise InputError(f"-o names two folders, {folders[0]} and {folders[1]}. Keep one.")
+    files = [path for path in output or () if path not in folders]
+    delivery = RecordOutput(format, files, [space, *listed_pictures(pictures), specs, plugin])
     with progress_bar("Pictures") as progress:
         answers = identify(
             space,
@@ -64,6 +70,7 @@ def command(
             min_face=min_face,
             recognizer=recognizer,
             preprocess=preprocess,
+            output=next(iter(folders), None),
             plugin=plugin,
             progress=progress,
         )
@@ -77,12 +84,14 @@ def command(
     for note in answers.notes:
         say(note, "yellow")
     delivery.deliver(answers.rows(), table, answers.save)
+    for folder in folders:
+        say(f"Wrote {counted(len(answers.photos), 'picture')} to {folder}")
 
 
 def _cells(answers: "Answers") -> Iterator[list[object]]:
     for face in answers.faces:
         place = f" at {face.box[0]},{face.box[1]}" if face.box else ""
-        lead = [face.image + place, face.verdict]
+        lead = [face.image + place, face.caption]
         for rank, subject, distance in face.candidates(answers.top):
             yield [*lead, rank, subject, f"{distance:#.4g}".rstrip(".")]
             lead = ["", ""]

@@ -16,6 +16,9 @@ def command(
         typer.Argument(metavar="[FACE]...", help="Images or people of the dataset."),
     ] = None,
     dataset: options.OneDataset = None,
+    detector: Annotated[
+        str | None, option("--detector", value="SPEC", help="Crop each photo's face, as run does.")
+    ] = None,
     perturb: options.Perturb = None,
     preprocess: options.Preprocess = None,
     size: options.OneSize = None,
@@ -37,10 +40,11 @@ def command(
     from facebench.sheets import claim_pictures, save_picture
     from facebench.workflows.preview import preview
 
-    claim_pictures(Writer(named_in([dataset, perturb, preprocess, plugin])), output)
+    claim_pictures(Writer(named_in([dataset, detector, perturb, preprocess, plugin])), output)
     picture = preview(
         faces or (),
         dataset,
+        detector=detector,
         perturb=perturb,
         preprocess=preprocess,
         size=size,

@@ -9,10 +9,11 @@ import numpy as np
 from PIL import Image
 
 from facebench.contracts.arrays import Array
+from facebench.contracts.frames import Frame
 from facebench.contracts.parameters import Size
 from facebench.images import fingerprint
 from facebench.samples.alignment.eyes import EyeRow, Original
-from facebench.samples.alignment.warp import Eyes, Frame
+from facebench.samples.alignment.warp import Eyes, Warp, rounded
 from facebench.samples.labels import grouped
 
 _LEAST_APART = 4  # pixels
@@ -37,7 +38,7 @@ def impossibility(eyes: Eyes, picture: Size, frame: Frame) -> str:
             return f"({eye.real:g}, {eye.imag:g}) is outside the {picture} picture"
     if eyes.apart < _LEAST_APART:
         return f"the eyes are only {eyes.apart:.2g} pixels apart"
-    if frame.share_outside(picture, eyes) > 2 / 3:
+    if Warp.fitted(frame, eyes.landmarks).share_outside(picture) > 2 / 3:
         return "most of the crop would lie outside the picture"
     return ""
 
@@ -87,14 +88,11 @@ class Cropper:
         if first != eyes and np.abs(np.subtract(first, eyes)).max() < eyes.apart / 4:
             eyes = first
             self.copies.append(original.name)
-        if self._frame.share_outside(extent, eyes):
+        self.cut(original, pixels, Warp.fitted(self._frame, eyes.landmarks))
+
+    def cut(self, original: Original, pixels: Array, warp: Warp) -> None:
+        if warp.share_outside(Size(*pixels.shape[1::-1])):
             self.cut_off.append(original.name)
-        self.crops.append((original, _as_png(self._frame.crop(pixels, eyes), pixels.dtype)))
-
-
-def _as_png(crop: Array, source: np.dtype) -> bytes:
-    """8 bits a sample, or 16 for a grey picture that had more."""
-    depth = np.uint16 if source != np.uint8 and crop.ndim == 2 else np.uint8
-    content = io.BytesIO()
-    Image.fromarray(np.rint(crop * np.iinfo(depth).max).astype(depth)).save(content, "PNG")
-    return content.getvalue()
+        content = io.BytesIO()
+        Image.fromarray(rounded(warp.crop(pixels), pixels.dtype)).save(content, "PNG")
+        self.crops.append((original, content.getvalue()))

@@ -94,7 +94,8 @@ def _trials(
     top = trials["top_people"]
     if nearest := matches.nearest_images:
         for name, person in ("match_image", top[:, 0]), ("mate_image", mates):
-            trials[name] = np.where(person < 0, -1, enrolled.images[nearest(np.maximum(person, 0))])
+            places = np.where(person < 0, -1, nearest(np.maximum(person, 0)))
+            trials[name] = np.append(enrolled.images, -1)[places]
     trials["top_people"] = np.append(people, -1)[top]
     trials["image"], trials["repeat"], trials["fold"] = (
         request.images,

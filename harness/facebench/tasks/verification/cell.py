@@ -26,9 +26,9 @@ BEST_TOTAL = Metric(
     short="in hindsight",
     note="In hindsight: the least FMR + FNMR on these very pairs, which is optimistic.",
 )
-ACCURACY = Metric("accuracy", "Accuracy", lower_is_better=False, note=_HELD_OUT, extras=("fmr",))
-
-
+ACCURACY = Metric(
+    "accuracy", "Accuracy", lower_is_better=False, note=_HELD_OUT, extras=("fmr", "se")
+)
 COLUMNS = ("probes", "errors", "mated", "non_mated", "failed")
 
 
@@ -120,8 +120,10 @@ class VerificationCell(Cell):
         thresholds = scored.held_out(rule)
         errors = scored.errors(thresholds, within)
         tally = {TOTAL: errors.total, ACCURACY: errors.right}.get(metric, errors.fnmr)()
-        figure = {"value": tally.rate, "tally": tally, "extras": {"fmr": errors.fmr().rate}}
+        figure: Fields = {"value": tally.rate, "tally": tally, "extras": {"fmr": errors.fmr().rate}}
         if metric is ACCURACY and self.pairs.fold is not None and within is None:
             right = (scored.distances <= thresholds) == scored.mated
-            figure["spread"] = spread(right, self.pairs.fold)
+            if (deviation := spread(right, self.pairs.fold)) is not None:
+                figure["spread"] = deviation
+                figure["extras"]["se"] = deviation / (int(self.pairs.fold.max()) + 1) ** 0.5
         return figure

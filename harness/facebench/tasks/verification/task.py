@@ -1,6 +1,7 @@
 """How verification is evaluated, and what it shows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.contracts.recognizers import Matches, Model
+from facebench.contracts.recognizers import Matches, Model, Recognizer
 from facebench.errors import PluginError, blame
 from facebench.linalg import blocks, distinct
 from facebench.options import Experiment
@@ -29,7 +30,6 @@ from facebench.tasks.recognition import (
     collected,
     failed_references,
     matched,
-    tried_loading,
 )
 from facebench.tasks.task import STOPS, Arrays, Item, Outcome, Work
 from facebench.tasks.verification.cell import (
@@ -60,14 +60,14 @@ class Verification(Recognition):
         "of a pairs file, or on the pairs among the other four fifths of the people.",
     )
 
-    def settings(self, experiment: Experiment, dataset: str, loaded: Loader) -> Iterator[Setting]:
-        files = {x: PairFile(Path(x).expanduser()) for x in experiment.pairs if x not in SCHEMES}
-        schemes = [x for x in experiment.pairs if x in SCHEMES]
-        splits = list(super().settings(experiment, dataset, loaded)) if schemes else []
-        for pairs in experiment.pairs:
-            axis = {"pairs": pairs} if len(experiment.pairs) > 1 else {}
+    def settings(self, experiment: Experiment, loader: Loader) -> Iterator[Setting]:
+        asked = [each or _usual_pairs(loader) for each in experiment.pairs]
+        files = {x: PairFile(Path(x).expanduser()) for x in asked if x not in SCHEMES}
+        splits = list(super().settings(experiment, loader)) if len(files) < len(asked) else []
+        for pairs in asked:
+            axis = {"pairs": pairs} if len(asked) > 1 else {}
             for setting in (
-                splits if pairs in SCHEMES else [_listed(files[pairs], experiment, dataset, loaded)]
+                splits if pairs in SCHEMES else [_listed(files[pairs], experiment, loader)]
             ):
                 if pairs in SCHEMES and not setting.failure:
                     setting = setting._replace(split=by_scheme(setting.split, pairs))
@@ -113,14 +113,20 @@ class Verification(Recognition):
 VERIFICATION = Verification()
 
 
-def _listed(file: PairFile, experiment: Experiment, dataset: str, loaded: Loader) -> Setting:
+def _usual_pairs(loader: Loader) -> str:
+    with suppress(PluginError):  # The cells will tell of it.
+        return str(loader.samples().faces.pairs or "all")
+    return "all"
+
+
+def _listed(file: PairFile, experiment: Experiment, loader: Loader) -> Setting:
     found = []
 
     def used(census: Census) -> Array:
         found.append(file.images(census))
         return np.bincount(found[0].ravel(), minlength=len(census)) > 0
 
-    data, failure = tried_loading(dataset, loaded, used)
+    data, failure = loader.load(used)
     split = Split(data.census, (), "nothing", ())
     if not failure:
         split = as_listed(data.census, found[0], file, experiment.repeats)
@@ -157,30 +163,34 @@ def _image_pairs(
         own if pairs.fold is None else own & (pairs.fold[:listed] == current.number)
     )
     references, probes = pairs.reference[places], pairs.probe[places]
+    acquired = work.pipeline.images.acquired
+    faces = acquired(references) & acquired(probes)
+    references, probes = references[faces], probes[faces]
     by_method = grouped(items, lambda item: item.method)
-    models = fit(list(by_method), partial(inputs.known, fold.train), labels[fold.train])
+    learning = any(type(spec.plugin).fit is not Recognizer.fit for spec in by_method)
+    trained = work.pipeline.acquired(fold.train if learning else fold.train[:0])
+    models = fit(list(by_method), partial(inputs.known, trained), labels[trained])
     for spec, model in models.items():
         features = None
         for item in by_method[spec]:
             try:
                 if isinstance(model, Exception):
                     raise model
-                if is_first and spec.third_party:
-                    few = fold.enrolled[:4] if is_plain_embedder(model) else fold.enrolled[:1]
+                if is_first and spec.third_party and len(references):
+                    few = distinct(references)[: 4 if is_plain_embedder(model) else 1]
                     enroll(spec, model, inputs, labels, few).check(fold.probes)
                 if is_plain_embedder(model):
-                    features = (
-                        features or inputs.features(spec, model) or Features(spec.label, model)
-                    )
+                    features = features or inputs.features(spec, model) or Features(spec, model)
                     score = partial(_by_features, spec, features)
                 else:
                     score = partial(_by_galleries, spec, model, labels)
-                found = [
+                found = np.full((len(current.repeats), len(places)), np.inf)
+                found[:, faces] = [
                     score(inputs, references, Request(probes, item.perturb, repeat))
                     for repeat in (current.repeats if item.perturb else [0])
-                ] * (1 if item.perturb else len(current.repeats))
+                ]
                 every = np.concatenate([places + repeat * listed for repeat in current.repeats])
-                yield item, Outcome({"distances": np.concatenate(found), "places": every}), True
+                yield item, Outcome({"distances": found.ravel(), "places": every}), True
             except STOPS as error:
                 yield item, Outcome.stopped(error), True
     work.progress((current.number + 1) / len(work.job.split.rounds))
