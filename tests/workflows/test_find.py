@@ -21,7 +21,6 @@ def boxes(done, image=None):
     return np.array([[row[column] for column in COLUMNS] for row in rows]).reshape(-1, 5)
 
 
-@pytest.mark.xfail(strict=True, reason="fitted on dome, hog marks 61 of the 68; see docs/hog.md")
 def test_with_no_options_it_marks_the_class_photos_and_not_the_house(cli, data):
     folder = data("course") / "group"
     scenes, done = SceneFiles(folder / "boxes.csv").load(), cli("find --format json", folder)

@@ -24,7 +24,7 @@ from facebench.images import fingerprint, read_image, resize
 from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
-from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector
+from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector, is_pretrained
 from facebench.sheets import Mark, displayable, heated, marked, save_picture
 from facebench.workflows.destinations import Destination
 from facebench.workflows.options import (
@@ -95,9 +95,14 @@ class Findings:
 
 
 def fit_finder(detector: Any = None, faces: Any = None, registry: Registry | None = None) -> Search:
-    """One detector, fitted on the crops of `faces`: by default `hog`, on `dome`."""
+    """One detector, fitted on the crops of `faces`. The default is `hog`.
+
+    With no `faces`, a pretrained detector is used as it comes, and any other is fitted on `dome`.
+    """
     registry = registry or Registry()
     chosen = resolve_one(registry, "detector", DEFAULT_DETECTOR if detector is None else detector)
+    if not alternatives(faces) and is_pretrained(chosen):
+        return fit_detector(chosen, None)
     return fit_detector(chosen, crops_of(one_dataset(registry, faces)))
 
 

@@ -7,9 +7,11 @@ from skimage.transform import rotate
 
 import facebench
 from facebench.images import read_image, to_unit
+from facebench.registry.fingerprint import _package_files
 from facebench.scanning import overlaps
+from facebench.tasks.detection.metrics import match_boxes
 from facebench.workflows.find import fit_finder
-from facebench_plugins.detectors.hog import Hog
+from facebench_plugins.detectors.hog import STATE, Hog
 from facebench_plugins.detectors.hog.clutter import clutter
 from facebench_plugins.detectors.hog.context import with_context
 from facebench_plugins.detectors.hog.crops import TrainingFaces
@@ -96,12 +98,47 @@ def test_only_a_sure_face_vouches_and_never_for_itself(crops, coarse_background)
     assert unlike < 3 < alike <= 4.75
 
 
-def test_finds_faces_where_they_are_at_automatic_and_given_scales(default, scene):
+def test_the_default_is_not_fitted_unless_crops_are_named(monkeypatch, photo):
+    def fit(self, faces):
+        raise facebench.Skip("it was fitted")
+
+    monkeypatch.setattr(Hog, "fit", fit)
+    assert fit_finder("hog:threshold=7").threshold == 7
+    with pytest.raises(facebench.Skip, match="it was fitted"):
+        fit_finder("hog", "dome:people=2")
+
+
+def test_detect_fits_only_the_detectors_that_are_not_pretrained(default, photo, scene):
+    def scores(detectors, **options):
+        cells = facebench.detect(detectors, "scenes:path=boxes.csv", **options).cells
+        assert all(cell.status == "ok" for cell in cells)
+        return cells[0].arrays["detections"]["score"]
+
+    shipped = pytest.approx(default.candidates(scene[0])[:, 4], abs=1e-3)
+    assert scores("hog") == shipped
+    assert scores(["hog", "facespace"]) == shipped
+    assert scores("hog", faces="dome:people=2") != shipped
+
+
+def test_the_shipped_state_is_small_credited_and_in_the_caches_fingerprint():
+    assert STATE.stat().st_size < 250_000
+    assert "LFW" in str(np.load(STATE)["source"])
+    assert STATE in _package_files("facebench_plugins")
+
+
+def test_the_default_finds_faces_at_automatic_and_given_scales(default, scene):
     photo, boxes = scene
-    found = default.faces(photo)
+    assert sorted(match_boxes(default.faces(photo), boxes)) == [0, 1]
+    best = default.finder.find(to_unit(photo), [default.window[0] / 56])[:1]
+    assert match_boxes(best, boxes).tolist() == [0]
+
+
+def test_a_fresh_fit_frames_faces_like_its_crops(scene):
+    (photo, boxes), fresh = scene, fit_finder("hog", "dome")
+    found = fresh.faces(photo)
     assert len(found) == 2
     assert overlaps(found, boxes).max(axis=0).min() > 0.75
-    best = default.finder.find(to_unit(photo), [default.window[0] / 56])[:1]
+    best = fresh.finder.find(to_unit(photo), [fresh.window[0] / 56])[:1]
     assert overlaps(best, boxes)[0, 0] > 0.85
 
 
@@ -149,3 +186,18 @@ def test_average_precision_on_mit_cmu(data, faces, least):
     rows = pooled(facebench.detect("hog", f"scenes:path={data('mit-cmu')}", faces=faces))
     assert rows["all"]["ap"] > least
     assert rows["test"]["ap"] > least
+
+
+def test_the_default_on_mit_cmu(data):
+    row = pooled(facebench.detect("hog", f"scenes:path={data('mit-cmu')}"))["all"]
+    assert row["ap"] >= 0.93
+    assert row["false_alarms"] <= 10
+
+
+def test_the_default_finds_the_central_face_of_lfw_people_that_it_never_saw(default, data):
+    folder, central = data("lfw"), np.array([[71.5, 77, 108, 108]])
+    pairs = [line.split() for line in (folder / "pairs.txt").read_text().splitlines()[3001:]]
+    names = {(x[0], int(x[1])) for x in pairs} | {(x[2 * (len(x) - 3)], int(x[-1])) for x in pairs}
+    files = [folder / "lfw" / name / f"{name}_{at:04}.jpg" for name, at in sorted(names)[::4]]
+    found = [0 in match_boxes(default.faces(read_image(file)), central) for file in files]
+    assert np.mean(found) >= 0.98

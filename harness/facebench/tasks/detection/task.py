@@ -9,12 +9,13 @@ import numpy as np
 from facebench.errors import InputError
 from facebench.io.cache import Cache
 from facebench.options import Experiment
-from facebench.registry.specs import Chain, chain_label
+from facebench.registry.discovery import Registry
+from facebench.registry.specs import Chain, chain_label, resolve_one
 from facebench.results.displays import Chart, Exhibit
 from facebench.results.entries import Metric
 from facebench.results.run import Run
 from facebench.samples.pixels import Photos
-from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector
+from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector, is_pretrained
 from facebench.tasks.detection.cell import (
     ALARMS,
     AP,
@@ -59,18 +60,20 @@ class Detection(Task):
             )
         sizes = FaceSizes(experiment.scale, experiment.min_face)
         sets = [(x.label, *load_scenes(x, sizes, experiment.repeats)) for x in experiment.dataset]
-        crops = [(faces.label, crops_of(faces)) for faces in experiment.faces]
+        named = [(faces.label, crops_of(faces)) for faces in experiment.faces]
+        crops: list[tuple[str, Photos | None]] = [*named] or [_default_crops(experiment)]
         for (dataset, split, photos), perturb, (faces, training), detector in product(
             sets, experiment.perturb, crops, experiment.detector
         ):
             labels = {"dataset": dataset, "faces": faces, "perturb": chain_label(perturb)}
             labels["detector"] = detector.label
-            yield PlannedCell(labels, split, photos, detector, (), perturb, training)
+            fitted_on = training if experiment.faces or not is_pretrained(detector) else None
+            yield PlannedCell(labels, split, photos, detector, (), perturb, fitted_on)
 
     def evaluate(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
-        assert work.training and isinstance(work.training.images, Photos)
-        items = work.job.items
-        search = fit_detector(items[0].method, work.training.images)
+        items, crops = work.job.items, work.training.images if work.training else None
+        assert crops is None or isinstance(crops, Photos)
+        search = fit_detector(items[0].method, crops)
         for done, item in enumerate(items):
             try:
                 parts = []
@@ -96,6 +99,15 @@ class Detection(Task):
 
 
 DETECTION = Detection()
+
+
+def _default_crops(experiment: Experiment) -> tuple[str, Photos | None]:
+    """`dome`, for the detectors that are not pretrained. One label keeps all in one table."""
+    pretrained = list(map(is_pretrained, experiment.detector))
+    if all(pretrained):
+        return "pretraining", None
+    dome = resolve_one(Registry(), "dataset", "dome")
+    return "dome or pretraining" if any(pretrained) else dome.label, crops_of(dome)
 
 
 def _searches(work: Work, search: Search, perturb: Chain) -> Iterator[tuple[float, Arrays]]:

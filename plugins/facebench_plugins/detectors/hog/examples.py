@@ -15,11 +15,42 @@ _TILTS = -0.2, 0, 0, 0.2  # radians
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    crops: TrainingFaces
-    scene: Array  # clutter, for backdrops
+class Camera:
+    """Random faults of light and lens."""
+
+    scene: Array  # clutter, for backdrops and uneven light
     window: Window
     rng: np.random.Generator
+
+    def degraded(self, patches: Array) -> Array:
+        """Under another light, through a worse camera."""
+        count, (x, y) = patches.shape[2], self.window.grid()
+        light = np.tanh(4 * x) * self._normal(0.3, count) + y * self._normal(0.3, count)
+        light += (self._clutter(count) - 0.5) * self._normal(0.6, count)
+        gamma = np.exp(self._normal(0.3, count))
+        patches = np.exp(gamma * (np.log(2 * patches + 1e-3) + light))
+        patches = patches * self._uniform(0.15, 0.55, count) + self._uniform(0, 0.15, count)
+        for _ in range(2):
+            patches = _blend(patches, smooth(patches), self._uniform(0, 0.9, count) ** 2)
+        grain = (self.rng.random(patches.shape, np.float32) - 0.5) * self._uniform(0, 0.12, count)
+        return np.clip(patches + grain, 0, 1)
+
+    def _clutter(self, count: int) -> Array:
+        x, y = self.window.grid()
+        pieces = sliding_window_view(self.scene, (y.size, x.size))
+        rows, columns = self.rng.integers(0, pieces.shape[:2], (count, 2)).T
+        return np.ascontiguousarray(pieces[rows, columns].transpose(1, 2, 0))
+
+    def _uniform(self, low: float, high: float, count: int) -> Array:
+        return self.rng.uniform(low, high, count).astype(np.float32)
+
+    def _normal(self, spread: float, count: int) -> Array:
+        return spread * self.rng.standard_normal(count, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples(Camera):
+    crops: TrainingFaces
 
     def faces(self, count: int) -> Array:
         x, y = self._places(count, turn=self.rng.choice(_TILTS, count))
@@ -44,19 +75,6 @@ class Examples:
         texture = (texture - texture.mean(axis=(0, 1))) * self._uniform(0, 2.5, count)
         return self._photographed(_blend(heads, skin * np.exp(texture), inside), x, y)
 
-    def degraded(self, patches: Array) -> Array:
-        """Under another light, through a worse camera."""
-        count, (x, y) = patches.shape[2], self.window.grid()
-        light = np.tanh(4 * x) * self._normal(0.3, count) + y * self._normal(0.3, count)
-        light += (self._clutter(count) - 0.5) * self._normal(0.6, count)
-        gamma = np.exp(self._normal(0.3, count))
-        patches = np.exp(gamma * (np.log(2 * patches + 1e-3) + light))
-        patches = patches * self._uniform(0.15, 0.55, count) + self._uniform(0, 0.15, count)
-        for _ in range(2):
-            patches = _blend(patches, smooth(patches), self._uniform(0, 0.9, count) ** 2)
-        grain = (self.rng.random(patches.shape, np.float32) - 0.5) * self._uniform(0, 0.12, count)
-        return np.clip(patches + grain, 0, 1)
-
     def _places(
         self,
         count: int,
@@ -76,22 +94,7 @@ class Examples:
         return x + relief * self._normal(0.02, count), y + relief * self._normal(0.015, count)
 
     def _heads(self, x: Array, y: Array) -> Array:
-        """Random crops, with what a few posed or synthetic faces lack. Places are rough guesses."""
-        count = x.shape[2]
-        eyes, mouth = y + self._uniform(0.12, 0.26, count), y - self._uniform(0.28, 0.38, count)
-        smile = self._uniform(0, 2.5, count) * x * x * _bump(x, 0.3) * _bump(y - 0.3, 0.15)
-        heads = self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y + smile)
-
-        sockets = self._uniform(0, 0.5, count) * _bump(eyes, 0.1) * (1 - _bump(x, 0.1))
-        rims = _bump(np.sqrt(((np.abs(x) - 0.22) / 0.18) ** 2 + (eyes / 0.11) ** 2) - 1, 0.25)
-        glasses = self._uniform(-1, 0.7, count).clip(0) * rims
-        teeth_or_gape = self._normal(0.6, count) * _bump(mouth, 0.05) * _bump(x * x, 0.17**2)
-        heads *= (1 - sockets) * (1 - glasses) * np.exp(teeth_or_gape)
-
-        # Dark marks are thickened: from afar, an eye is one dark spot.
-        edged = np.pad(heads, ((1, 0), (1, 1), (0, 0)), "edge")
-        darkest = np.minimum(np.minimum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
-        return _blend(heads, np.minimum(darkest[1:], darkest[:-1]), self._uniform(0, 1, count))
+        return self.crops.at(self.rng.integers(0, len(self.crops), x.shape[2:]), x, y)
 
     def _photographed(self, heads: Array, x: Array, y: Array) -> Array:
         """Before clutter, which lies beyond the crop and, for most, beyond an oval within it."""
@@ -109,26 +112,9 @@ class Examples:
         y = y / (down * self._uniform(0.86, 1.14, y.shape[2]))
         return np.sqrt(x * x + y * y)
 
-    def _clutter(self, count: int) -> Array:
-        x, y = self.window.grid()
-        pieces = sliding_window_view(self.scene, (y.size, x.size))
-        rows, columns = self.rng.integers(0, pieces.shape[:2], (count, 2)).T
-        return np.ascontiguousarray(pieces[rows, columns].transpose(1, 2, 0))
-
-    def _uniform(self, low: float, high: float, count: int) -> Array:
-        return self.rng.uniform(low, high, count).astype(np.float32)
-
-    def _normal(self, spread: float, count: int) -> Array:
-        return spread * self.rng.standard_normal(count, np.float32)
-
     def _signs(self, count: int) -> Array:
         return self.rng.choice(np.array([-1, 1], np.float32), count)
 
 
 def _blend(patches: Array, others: Array, share: Array) -> Array:
     return patches + share * (others - patches)
-
-
-def _bump(places: Array, width: float) -> Array:
-    # The bound keeps products of bumps clear of denormal numbers, which are slow.
-    return np.exp(-np.minimum((places / width) ** 2, 20))

@@ -52,17 +52,24 @@ def smooth(values: Array) -> Array:
 def _histograms(pixels: Array) -> Array:
     """Sums over each cell: one for each direction, and then the gradient's magnitude."""
     light = np.sqrt(pixels + 0.01)
-    across, down = light[1:-1, 2:] - light[1:-1, :-2], light[2:, 1:-1] - light[:-2, 1:-1]
+    across = _by_place(light[1:-1, 2:] - light[1:-1, :-2])
+    down = _by_place(light[2:, 1:-1] - light[:-2, 1:-1])
     floor = _TUNING * np.sqrt(across * across + down * down)
-    ceiling, base = -floor, _pool(floor)
-    sums = []
-    for slope in across, down, (across + down) * 0.5**0.5, (across - down) * 0.5**0.5:
-        # max(slope - floor, 0) and its opposite, with the subtraction left until after pooling.
-        sums += [_pool(np.maximum(slope, floor)) - base, -_pool(np.minimum(slope, ceiling)) - base]
-    return np.stack([*sums, base / _TUNING])
+    sums = np.empty((DIRECTIONS + 1, *floor.shape[1:]), floor.dtype)
+    ceiling, base = -floor, floor.sum(axis=0, out=sums[DIRECTIONS])
+    slopes = across, down, (across + down) * 0.5**0.5, (across - down) * 0.5**0.5
+    # max(slope - floor, 0) and its opposite, with the subtraction left until after pooling.
+    for at, slope in enumerate(slopes):
+        np.add.reduce(np.maximum(slope, floor), out=sums[2 * at])
+        np.add.reduce(np.minimum(slope, ceiling, out=slope), out=sums[2 * at + 1])
+    sums[1::2] *= -1
+    sums[:DIRECTIONS] -= base
+    base /= _TUNING
+    return sums
 
 
-def _pool(values: Array) -> Array:
-    rows = values[::CELL] + values[1::CELL]
-    rows += values[2::CELL]
-    return rows[:, ::CELL] + rows[:, 1::CELL] + rows[:, 2::CELL]
+def _by_place(values: Array) -> Array:
+    """(place in a cell, rows, columns, ...), so that pooling adds whole planes."""
+    rows, columns, rest = len(values) // CELL, values.shape[1] // CELL, values.shape[2:]
+    cells = values.reshape(rows, CELL, columns, CELL, -1).transpose(1, 3, 0, 2, 4)
+    return cells.reshape(CELL * CELL, rows, columns, *rest)

@@ -44,7 +44,7 @@ class Background:
 
 
 class Judge:
-    """The second stage: a template for each of the ways in which a face may look."""
+    """The second stage of a fresh fit: a template for each of the ways in which a face may look."""
 
     def __init__(self, faces: Array, background: Background) -> None:
         self.background = background
@@ -53,14 +53,15 @@ class Judge:
         self.templates = background.templates((self.looks + faces.mean(axis=0)) / 2)
         self.usual_distance = _distances(faces, self.looks).min(axis=1).mean()
 
-    def score(self, features: Array) -> Array:
-        """A soft maximum over the templates, less a charge for being far from every look.
+    def assess(self, features: Array) -> Array:
+        """(n, 4): each window's score, and three zeros, since templates move no box.
 
+        The score is a soft maximum over the templates, less a charge for being far from every look.
         A template alone would let much of one feature make up for the lack of all the others.
         """
         best = _SOFTNESS * np.log(np.exp(self.templates.score(features) / _SOFTNESS).mean(axis=1))
         distance = _distances(features, self.looks).min(axis=1)
-        return best - _CHARGE * (distance - self.usual_distance)
+        return np.outer(best - _CHARGE * (distance - self.usual_distance), [1, 0, 0, 0])
 
 
 def _distances(rows: Array, centres: Array) -> Array:

@@ -18,8 +18,8 @@ class Window(NamedTuple):
 
     def grid(self) -> tuple[Array, Array]:
         """The x (1, w, 1) and y (h, 1, 1) of a patch's pixels."""
-        x, y = (np.arange(cells * CELL + 2, dtype=np.float32) for cells in self[:2])
-        return (x - x.mean())[None, :, None] / self.face, (y - y.mean())[:, None, None] / self.face
+        x, y = (np.arange(n * CELL + 2, dtype=np.float32) - (n * CELL + 1) / 2 for n in self[:2])
+        return x[None, :, None] / self.face, y[:, None, None] / self.face
 
     def mirror(self) -> Array:
         """The order of a patch's features that gives those of its mirror image."""
