@@ -6,6 +6,9 @@ import numpy as np
 
 from facebench import Array
 
+# Products of blocks this small wake no BLAS threads, which are slow on a busy machine.
+_WINDOWS, _FEATURES = 32, 80
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -16,5 +19,11 @@ class Network:
 
     def assess(self, features: Array) -> Array:
         """(n, 4): each window's score, and the face's shift across, shift down and log zoom."""
-        units = np.maximum(features @ self.hidden[:-1] + self.hidden[-1], 0)
+        blocks = self.hidden[:-1].reshape(-1, _FEATURES, self.hidden.shape[1])
+        rows = features.reshape(len(features), len(blocks), _FEATURES).swapaxes(0, 1)
+        sums = [
+            (rows[:, at : at + _WINDOWS] @ blocks).sum(axis=0)
+            for at in range(0, max(len(features), 1), _WINDOWS)
+        ]
+        units = np.maximum(np.concatenate(sums) + self.hidden[-1], 0)
         return units @ self.output[:-1] + self.output[-1]

@@ -35,8 +35,11 @@ def score_maps(
 def correlate(cells: Array, weights: Array) -> Array:
     """The product of the weights with every coarse window that lies within the cells."""
     _, rows, columns = cells.shape
-    flat, by_cell = cells.reshape(DIRECTIONS, -1), weights.reshape(DIRECTIONS, -1).T
-    products = (by_cell @ flat).reshape(COARSE.rows, COARSE.columns, -1)
+    by_cell = weights.reshape(DIRECTIONS, -1).T
+    products = np.empty((len(by_cell), rows, columns), np.float32)
+    # Row by row, so that BLAS wakes no threads: on a busy machine, they take ten times as long.
+    np.matmul(by_cell, cells.swapaxes(0, 1), out=products.swapaxes(0, 1))
+    products = products.reshape(COARSE.rows, COARSE.columns, -1)
     # Flattened, a window's cells lie at fixed distances from its first: strides line them up.
     down, across, step = products.strides
     count = (rows - COARSE.rows + 1) * columns - COARSE.columns + 1
