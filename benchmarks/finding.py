@@ -22,8 +22,6 @@ if __name__ == "__main__":
         for photo in photos[:: max(len(photos) // PHOTOS, 1)][:PHOTOS]:
             shutil.copy(photo, folder)
         find = [*FACEBENCH, "find", folder]
-        # haar ignores its crops, so it is given few, which take no time to draw.
-        haar = [*find, "--detector", "haar", "--faces", "dome:people=2"]
-        costs = race({"hog": find, "haar": haar}, runs=3)
+        costs = race({"hog": find, "haar": [*find, "--detector", "haar"]}, runs=3)
     print(tabulate(costs.items(), [f"{PHOTOS} photos", "cost"]))
     print(f"hog is {costs['haar'].seconds / costs['hog'].seconds:.1f} times as fast.")

@@ -40,7 +40,14 @@ def main():
     deck = Deck().load()
     images, subjects = np.array(list(deck.images)), np.array(deck.subjects)
     rows = []
-    for recognizer in sys.argv[1:] or ["lbph:radius=2", "lbph", "eigen", "fisher", "euclidean", "subspace"]:
+    for recognizer in sys.argv[1:] or [
+        "lbph:radius=2",
+        "lbph",
+        "eigen",
+        "fisher",
+        "euclidean",
+        "subspace",
+    ]:
         with tempfile.TemporaryDirectory() as folder:
             counts = outcomes(recognizer, images, subjects, Path(folder))
         enrolled = [counts["enrolled", verdict] for verdict in ("right", "unknown", "wrong")]

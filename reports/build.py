@@ -30,7 +30,11 @@ def illustrations() -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    experiments = [["run", "--config", str(path)] for path in sorted(HERE.glob("*.toml"))]
+    configs = sorted(HERE.glob("*.toml"))
+    if not (HERE / "dlib-models").exists():
+        print("lfw.toml is passed over: it needs dlib's models in reports/dlib-models.")
+        configs.remove(HERE / "lfw.toml")
+    experiments = [["run", "--config", str(path)] for path in configs]
     for line in [*experiments, *illustrations()]:
         if status := invoke(line):
             sys.exit(status)

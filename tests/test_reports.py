@@ -17,7 +17,8 @@ NEEDS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in REPORTS.glob("*.toml")))
+# LFW takes too long. tests/tasks/verification/test_lfw.py runs parts of it.
+@pytest.mark.parametrize("name", sorted({x.stem for x in REPORTS.glob("*.toml")} - {"lfw"}))
 def test_the_committed_tables_are_current(name, cli, data, tmp_path):
     for dataset in NEEDS[name]:
         data(dataset)

@@ -75,7 +75,7 @@ class Experiment:
     )
     faces: Sequence[Spec] = option(
         (),
-        "The crops to fit a detector on: by default, dome.",
+        "The crops to fit a detector on. By default it is pretrained, or fitted on dome.",
         "SPEC",
         plugin="dataset",
         commands=_DETECT,

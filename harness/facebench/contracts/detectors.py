@@ -54,7 +54,10 @@ class FindsLandmarks(typing.Protocol):
 
 
 class Detector(ABC):
-    """A way to find faces."""
+    """A way to find faces.
+
+    If it has a method `pretrained()`, that gives the finder unless the user names crops.
+    """
 
     # Ask for (h, w, 3) RGB crops and photographs.
     colour: ClassVar[bool] = False

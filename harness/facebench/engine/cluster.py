@@ -32,10 +32,11 @@ def _edition_reader() -> Callable[[], str]:
         for package in ("facebench", "facebench_plugins"):
             if not ((spec := importlib.util.find_spec(package)) and spec.origin):
                 return ""
-            for file in sorted(
-                pathlib.Path(spec.origin).parent.rglob("*.py"), key=lambda x: x.parts
-            ):
+            folder = pathlib.Path(spec.origin).parent
+            for file in sorted(folder.rglob("*.py"), key=lambda x: x.parts):
                 state.update(file.read_text("utf-8").encode())
+            for file in sorted(folder.rglob("*.npz"), key=lambda x: x.parts):
+                state.update(file.read_bytes())
         return state.hexdigest()
 
     return edition

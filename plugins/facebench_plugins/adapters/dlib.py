@@ -54,6 +54,9 @@ class DlibDetector(Detector):
         _file(self.models, _SHAPE)
 
     def fit(self, faces: Sequence[Array]) -> "DlibDetector":
+        return self.pretrained()
+
+    def pretrained(self) -> "DlibDetector":
         _dlib()
         return self
 

@@ -25,6 +25,9 @@ class Haar(Detector):
     step: float = parameter(1.1, "ratio between neighbouring scales", low=1.01, high=2)
 
     def fit(self, faces: Sequence[Array]) -> "Cascade":
+        return self.pretrained()
+
+    def pretrained(self) -> "Cascade":
         cv2 = require("cv2", "opencv", "The haar detector")
         folder = Path(cv2.__file__).parent / "data"
         file = folder / f"haarcascade_frontalface_{self.cascade}.xml"

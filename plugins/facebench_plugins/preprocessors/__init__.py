@@ -10,7 +10,6 @@ def facebench_preprocessors() -> dict[str, str]:
         "gamma": f"{__name__}.intensity:Gamma",
         "gradient": f"{__name__}.filters:GradientOrientation",
         "histeq": f"{__name__}.intensity:Equalise",
-        "lbp": f"{__name__}.texture:UniformPatterns",
         "log": f"{__name__}.intensity:Log",
         "median": f"{__name__}.filters:Median",
         "tan-triggs": f"{__name__}.filters:TanTriggs",

@@ -11,6 +11,7 @@ def facebench_recognizers() -> dict[str, str]:
         "euclidean": f"{__name__}.euclidean:Euclidean",
         "fisher": f"{__name__}.fisher:Fisherfaces",
         "harmonic": f"{__name__}.harmonic:Harmonic",
+        "lbp-pca": f"{__name__}.lbp_pca:WhitenedPatterns",
         "lbph": f"{__name__}.lbph:LocalBinaryPatterns",
         "lighting": f"{__name__}.lighting:Lighting",
         "lrc": f"{__name__}.lrc:LinearRegression",
