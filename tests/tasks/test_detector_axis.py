@@ -130,6 +130,8 @@ def test_a_blank_a_group_and_a_sideways_photo_end_in_the_right_count(photos, job
     Image.fromarray(np.rot90(photo(2, 8))).save(photos / "p2/5.jpg", exif=turned, quality=98)
     results = run(photos, ["euclidean", "eigen", "lbph:grid=2", Choosy()], jobs=jobs)
     assert counts(results, "status", "probes", "errors", "failed") == [("ok", 11, 1, 1)] * 4
+    with pytest.warns(UserWarning, match="pictures of faces"):
+        results.export(photos.parent / "misses.png", plot="mistakes")
     listed = results.viewed(table="mistakes").records()
     assert {(x["probe"], x["rank"]) for x in listed} == {("p0/5.png", "failed")}
 
@@ -140,7 +142,7 @@ def test_a_person_with_no_face_in_the_gallery_stays_in_the_count(photos, recogni
     blank(photos / "p1/2.png", 1)
     blank(photos / "p2/1.png", 2)
     results = run(photos, recognizer)
-    assert counts(results, "probes", "errors", "unenrolled") == [(8, 2, 0)]
+    assert counts(results, "probes", "errors", "unenrolled", "failed") == [(8, 2, 0, 0)]
     assert "3 gallery images could not be enrolled" in results.cells[0].reason
     with pytest.warns(UserWarning, match="pictures of faces"):
         results.export(tmp_path / "report.html")
@@ -249,7 +251,12 @@ def test_a_space_cuts_new_photos_as_it_cut_the_enrolled(photos, tmp_path, cli):
 
     assert verdicts() == ["p2", "p1"]
     assert verdicts(find=True) == ["p2", "p3", "p1", "unknown"]
+    for command, more in ("enroll", photos), ("identify", new):
+        other = cli(f"{command} --detector hog --plugin", plugin, space, more)
+        assert (other.status, "were cut by patches" in other.err) == (2, True)
+    assert "cut by patches" in cli("enroll --remove p0", space).out
     named = tmp_path / "named"
+    assert cli("identify --plugin", plugin, space, new, new / "one.png", "-o", named).status == 0
     assert cli("identify --find --plugin", plugin, space, new, "-o", named).status == 0
     assert sorted(path.name for path in named.iterdir()) == ["one.png", "three.png"]
     (new / "one.png").unlink()

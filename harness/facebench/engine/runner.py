@@ -122,6 +122,8 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline
         arrays={**outcome.arrays, **planned.split.arrays} if outcome.status == "ok" else {},
         images=CellImages(pipeline, planned.perturb),
     )
+    if cell.status == "skipped" and planned.framing:
+        return replace(cell, reason=f"{cell.reason} (photographs with no face are left out)")
     if cell.status != "ok":
         return cell
     label = planned.method.label

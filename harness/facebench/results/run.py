@@ -188,7 +188,8 @@ class Run(Generic[CellType]):
                 )
                 beside |= entry.extras
                 row[metric.column or metric.name] = entry.value
-                row |= {f"{metric.name}_{ending}": beside.get(ending) for ending in endings}
+                stem = metric.name.replace("-", "_") if metric.column else metric.name
+                row |= {f"{stem}_{ending}": beside.get(ending) for ending in endings}
         reasons = (cell.reason for cell in self.cells for _ in cell.groups)
         return [row | {"reason": reason} for row, reason in zip(rows, reasons, strict=True)]
 

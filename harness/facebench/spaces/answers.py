@@ -19,7 +19,7 @@ from facebench.spaces.space import FaceSpace
 
 UNKNOWN = "unknown"
 BOX = ("x", "y", "width", "height")
-_YES, _MAYBE, _NO = "#009e73", "#e69f00", "#d55e00"
+_YES, _MAYBE, _NO = "#009e73", "#0072b2", "#d55e00"
 
 
 @dataclass(frozen=True, eq=False)

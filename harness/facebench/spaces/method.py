@@ -24,7 +24,7 @@ _NUMBERS_OR_CHOICE = re.compile(r"[^=/:]+")
 class Method:
     recognizer: Spec
     preprocess: Chain = ()
-    detector: Spec | None = None  # if the faces were cut from photographs
+    detector: dict[str, Any] | None = None  # its `entry`, if the faces were cut from photographs
     frame: Frame | None = None  # and how
 
     @property
@@ -39,14 +39,14 @@ class Method:
     def stored(self) -> dict[str, Any]:
         cut = {}
         if self.detector and self.frame:
-            cut = {"detector": _stored(self.detector), "landmarks": dict(self.frame.landmarks)}
+            cut = {"detector": self.detector, "landmarks": dict(self.frame.landmarks)}
         return cut | {
-            "recognizer": _stored(self.recognizer),
-            "preprocess": [_stored(step) for step in self.preprocess],
+            "recognizer": entry(self.recognizer),
+            "preprocess": [entry(step) for step in self.preprocess],
         }
 
 
-def _stored(spec: Spec) -> dict[str, Any]:
+def entry(spec: Spec) -> dict[str, Any]:
     """Defaults are stored too, so that a release which changes one changes no saved space."""
     declared = parameters_of(spec.plugin.__class__)
     parameters, withheld = {}, []

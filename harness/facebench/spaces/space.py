@@ -114,7 +114,8 @@ class FaceSpace:
     def describe(self, source: str) -> str:
         people, labels = self.crops.labelled(np.flatnonzero(self.crops.trained))
         faces = f"{counted(len(labels), 'image')} of {counted(len(people), 'person', 'people')}"
-        return f"{source}: {self.method.label}, from {faces} at {self.crops.size}"
+        cut = f", cut by {self.method.detector['name']}" if self.method.detector else ""
+        return f"{source}: {self.method.label}, from {faces} at {self.crops.size}{cut}"
 
     def _unsuitable(self, reason: Skip) -> InputError:
         return InputError(f"{self.label} does not suit these faces: {reason}.")

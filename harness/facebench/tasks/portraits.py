@@ -59,6 +59,11 @@ class Portraits:
         image = fold.enrolled[self._census.labels[fold.enrolled] == person][0]
         return self.picture(image, f"{caption}\n(first gallery image)", right)
 
+    def nobody(self, probe: int, caption: str, right: bool) -> Picture:
+        """A black picture, where a probe that failed to acquire was taken for no one."""
+        own = self.picture(probe, caption).pixels
+        return Picture((self._look, None), own and (lambda: 0 * own()), caption, right)
+
     @cached_property
     def _folds(self) -> dict[tuple[int, int], Fold]:
         return {

@@ -20,7 +20,14 @@ from facebench.samples.alignment.warp import Eyes, standard_frame
 from facebench.samples.table import Samples
 from facebench.tables import resolve_path
 from facebench.workflows.find import fit_finder
-from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
+from facebench.workflows.options import (
+    alternatives,
+    faces_in,
+    one_dataset,
+    parse_size,
+    picture_of,
+    unless_none,
+)
 
 DEFAULT_SIZE = Size(40, 50)
 MOST_SIDE = 2000
@@ -62,7 +69,7 @@ def align(
     a window asks for the eyes that the CSV does not have yet.
     """
     frame, output = _frame(parse_size(size) or DEFAULT_SIZE, targets), Path(output)
-    registry = Registry(alternatives(plugin))
+    registry, detector = Registry(alternatives(plugin)), unless_none(detector)
     if detector is not None and (click or per_person or eyes):
         raise InputError("Give --detector, or eyes by --eyes or clicks, not both.")
     click = detector is None and (click or per_person or eyes is None)

@@ -12,7 +12,7 @@ from facebench.contracts.parameters import Size
 from facebench.errors import InputError, counted, listed, unknown
 from facebench.io.cache import Memo
 from facebench.registry.discovery import Registry
-from facebench.registry.specs import Spec, resolve_one
+from facebench.registry.specs import resolve_one
 from facebench.samples.alignment.subjects import AlignedFaces, Framing, Subjects
 from facebench.samples.alignment.warp import standard_frame
 from facebench.samples.labels import as_label, loosely, spelt_as_in
@@ -21,16 +21,24 @@ from facebench.samples.table import Samples
 from facebench.spaces.answers import UNKNOWN
 from facebench.spaces.calibration import Calibration, Progress, calibrate
 from facebench.spaces.crops import Crops, is_blank
-from facebench.spaces.method import Method
+from facebench.spaces.method import entry
 from facebench.spaces.space import FaceSpace
 from facebench.spaces.storage import read_space, write_space
-from facebench.workflows.options import alternatives, faces_in, one_dataset, parse_size, picture_of
+from facebench.workflows.options import (
+    alternatives,
+    faces_in,
+    one_dataset,
+    parse_size,
+    picture_of,
+    unless_none,
+)
 from facebench.workflows.spaces import (
     ALL,
     EIGENFACES,
     chosen_images,
     new_method,
     open_space,
+    own_detector,
     stored_method,
 )
 
@@ -83,6 +91,7 @@ def enroll(
     not matter. With nothing to change, it only tells who is enrolled.
     """
     path, registry = Path(space), Registry(alternatives(plugin))
+    detector = unless_none(detector)
     if false_accepts is not None and not 0 < false_accepts < 1:
         raise InputError(f"--false-accepts is a share between 0 and 1, not {false_accepts:g}.")
     faces = _newcomers(registry, pictures, dataset, train, name, name_from)
@@ -110,16 +119,17 @@ def enroll(
         own = method.recognizer.plugin.frame
         if detector is not None:
             frame = own or standard_frame(wanted or CROP_SIZE)
-            method = replace(
-                method, detector=resolve_one(registry, "detector", detector), frame=frame
-            )
+            if wanted not in (None, tuple(frame.size)):
+                raise InputError(f"{method.label} takes crops of its own size. Leave out --size.")
+            named = entry(resolve_one(registry, "detector", detector))
+            method = replace(method, detector=named, frame=frame)
             wanted = Size(*frame.size)
         elif own:
             notes.append(f"{method.label} expects aligned faces. For photographs, add --detector.")
         wanted = wanted or _default_size(faces)
     else:
         stored = read_space(path)
-        method = stored_method(registry, stored, path, recognizer, preprocess, detector)
+        method = stored_method(registry, stored, path, recognizer, preprocess)
         if detector is not None and not stored.detector:
             raise InputError(
                 f"The faces in {path} were not cut by a detector, so new ones would not match "
@@ -137,7 +147,12 @@ def enroll(
         chosen = chosen_images(registry, data, ALL if train is None else train)[0]
         notes.extend(data.census.notes)
         if method.frame:
-            return _cut(data, np.flatnonzero(chosen), method, one_dataset(registry, None), notes)
+            finder, crops = (
+                own_detector(registry, method, path, detector),
+                one_dataset(registry, None),
+            )
+            framing = Framing(finder, crops, method.frame, method.colour)
+            return _cut(data, np.flatnonzero(chosen), framing, notes, source is faces)
         width, height = _middling_sides(source)
         return Crops.of(data, height / width)[chosen]
 
@@ -171,18 +186,23 @@ def enroll(
     return Enrolment(fitted, calibration, True, notes)
 
 
-def _cut(data: Loaded, images: Array, method: Method, faces: Spec, notes: list[str]) -> Crops:
-    """The face of each of these photographs, as `run --detector` cuts it."""
-    assert data.photos is not None and method.detector and method.frame
-    framing = Framing(method.detector, faces, method.frame, method.colour)
+def _cut(data: Loaded, images: Array, framing: Framing, notes: list[str], everyone: bool) -> Crops:
+    """The face of each of these photographs, as `run --detector` cuts it.
+
+    With `everyone`, each person must have a face.
+    """
+    assert data.photos is not None
     aligned = AlignedFaces(Subjects(data.photos, framing, Memo()), framing)
     found, census = aligned.acquired(images), data.census
     people, names = np.array(census.people)[census.labels[images]], np.array(census.names)[images]
-    if lost := sorted(set(people) - set(people[found])):
-        raise InputError(f"{method.detector.label} found no face in any picture of {listed(lost)}.")
+    if (lost := sorted(set(people) - set(people[found]))) and (everyone or not found.any()):
+        raise InputError(
+            f"{framing.detector.name} found no face in any picture of {listed(lost)}, so nothing "
+            "was written. Add a clearer photograph, or leave them out."
+        )
     if not found.all():
         notes.append(f"No face was found in ({(~found).sum():,}): {listed(names[~found], 3)}.")
-    every, (width, height) = np.ones(found.sum(), bool), method.frame.size
+    every, (width, height) = np.ones(found.sum(), bool), framing.frame.size
     aspects = np.full(len(every), height / width)
     return Crops(aligned[images[found]], people[found], names[found], every, every, aspects)
 

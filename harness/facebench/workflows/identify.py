@@ -20,8 +20,8 @@ from facebench.spaces.answers import Answer, Answers
 from facebench.spaces.crops import is_blank
 from facebench.spaces.space import FaceSpace
 from facebench.workflows.destinations import Destination
-from facebench.workflows.options import alternatives, listed_pictures
-from facebench.workflows.spaces import open_space
+from facebench.workflows.options import alternatives, listed_pictures, unless_none
+from facebench.workflows.spaces import open_space, own_detector
 
 # From a picture, to its faces with their boxes, and what the user should know of it.
 Cutter = Callable[[Array], tuple[list[tuple[tuple[int, ...] | None, Array]], str]]
@@ -55,8 +55,12 @@ def identify(
         raise InputError(f"--top must be at least 1, not {top}.")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"--threshold must be a distance, not {threshold}.")
-    registry, sources = Registry(alternatives(plugin)), list(_sources(pictures))
-    fitted, calibration, notes = open_space(Path(space), registry, recognizer, preprocess, detector)
+    registry, sources = Registry(alternatives(plugin)), list(dict(_sources(pictures)).items())
+    fitted, calibration, notes = open_space(Path(space), registry, recognizer, preprocess)
+    if fitted.method.frame:
+        if faces is not None:
+            raise InputError(f"The faces in {space} were cut without --faces. Leave it out.")
+        detector = own_detector(registry, fitted.method, Path(space), unless_none(detector)).plugin
     searches = find or fitted.method.frame
     if not searches and any(given is not None for given in (detector, faces, min_face)):
         raise InputError("--detector, --faces and --min-face are for --find, which is not given.")
@@ -83,7 +87,7 @@ def identify(
         writer.claim((path for (path,) in folder.files.values()), folder.kind)
     places, crops = [], []
     for done, (name, source) in enumerate(sources, 1):
-        picture = read_image(source) if isinstance(source, Path) else source
+        picture = stored_form(read_image(source), name) if isinstance(source, Path) else source
         cuts, remark = cut(picture)
         places += [(name, box) for box, _ in cuts]
         crops += [fitted.as_crop(pixels) for _, pixels in cuts]
@@ -145,7 +149,7 @@ def _finder(
     from facebench.workflows.find import fit_finder
 
     sizes, frame = FaceSizes(min_face=min_face), space.method.frame
-    search = fit_finder(own.plugin if (own := space.method.detector) else detector, faces, registry)
+    search = fit_finder(detector, faces, registry)
     usual = None if frame else framing(search, space.crops[space.crops.enrolled])
 
     def cut(photo: Array) -> Any:

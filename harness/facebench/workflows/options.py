@@ -58,10 +58,14 @@ def datasets(registry: Registry, given: Any, kind: type = Faces) -> list[Spec]:
     return specs
 
 
+def unless_none(given: Any) -> Any:
+    return None if isinstance(given, str) and given in ("", "none") else given
+
+
 def detectors_or_none(registry: Registry, given: Any) -> list[Spec | None]:
     """None stands for `none`, which is the default, and comes first."""
     items = alternatives(given, None)
-    named = [x for x in items if x is not None and not (isinstance(x, str) and x in ("", "none"))]
+    named = [x for x in items if unless_none(x) is not None]
     return [*[None] * (len(named) < len(items)), *resolve(registry, "detector", named)]
 
 

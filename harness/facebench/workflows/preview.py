@@ -22,7 +22,7 @@ from facebench.samples.pipeline import Pipeline
 from facebench.samples.pixels import Images
 from facebench.samples.table import Samples
 from facebench.sheets import Tile, displayable, sheet
-from facebench.workflows.options import alternatives, one_dataset, parse_size
+from facebench.workflows.options import alternatives, one_dataset, parse_size, unless_none
 
 MOST_TILES = 1_000
 _COLUMNS = 8
@@ -48,7 +48,7 @@ def preview(
     """
     if seed < 0 or count < 1:
         raise InputError(f"--seed is at least 0 and --count at least 1, not {seed} and {count}.")
-    registry = Registry(alternatives(plugin))
+    registry, detector = Registry(alternatives(plugin)), unless_none(detector)
     perturbs = resolve_chains(registry, "perturbation", alternatives(perturb, None))
     preprocesses = resolve_chains(registry, "preprocessor", alternatives(preprocess, None))
     names = [faces] if isinstance(faces, str) else faces

@@ -1,6 +1,6 @@
 """The options that the commands on face spaces share: which space, and which faces."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from facebench.contracts.arrays import Array
 from facebench.errors import InputError, PluginError, unknown
 from facebench.images import read_image, stored_form
 from facebench.registry.discovery import Registry
-from facebench.registry.specs import Chain, resolve_chains, resolve_one
+from facebench.registry.specs import Chain, Spec, resolve_chains, resolve_one
 from facebench.samples.loading import Loaded, load
 from facebench.samples.splits import trainings
 from facebench.samples.table import Samples
@@ -38,17 +38,9 @@ def new_method(registry: Registry, recognizer: Any, preprocess: Any) -> Method:
 
 
 def stored_method(
-    registry: Registry,
-    stored: Stored,
-    path: Path,
-    recognizer: Any,
-    preprocess: Any,
-    detector: Any = None,
+    registry: Registry, stored: Stored, path: Path, recognizer: Any, preprocess: Any
 ) -> Method:
-    """The method that a file names, but for what the user gives in its place.
-
-    With a `detector` of False, none is wanted.
-    """
+    """The method that a file names, but for what the user gives in its place."""
     method = Method(
         revived(registry, "recognizer", stored.recognizer, path)
         if recognizer is None
@@ -56,14 +48,15 @@ def stored_method(
         tuple(revived(registry, "preprocessor", step, path) for step in stored.preprocess)
         if preprocess is None
         else _one_chain(registry, preprocess),
+        stored.detector,
+        stored.frame,
     )
-    if stored.detector and detector is not False:
-        finder = (
-            revived(registry, "detector", stored.detector, path)
-            if detector is None
-            else resolve_one(registry, "detector", detector)
+    own = method.recognizer.plugin.frame
+    if own and stored.frame and (tuple(own.size), own.landmarks) != astuple(stored.frame):
+        raise InputError(
+            f"{method.recognizer.label} wants faces that are cropped otherwise than those in "
+            f"{path}. Enroll the people into a new file."
         )
-        method = replace(method, detector=finder, frame=stored.frame)
     if method.colour != stored.crops.colour:
         kind = "colour" if stored.crops.colour else "grey"
         raise InputError(
@@ -73,16 +66,28 @@ def stored_method(
     return method
 
 
+def own_detector(registry: Registry, method: Method, path: Path, given: Any) -> Spec:
+    """The one that cut a space's faces. It is `given` again for the sake of its paths."""
+    assert method.detector
+    if given is None:
+        return revived(registry, "detector", method.detector, path)
+    if (spec := resolve_one(registry, "detector", given)).name != method.detector["name"]:
+        raise InputError(
+            f"The faces in {path} were cut by {method.detector['name']}, and those of {spec.name} "
+            "would not match them. Leave out --detector, or enroll everyone into a new file."
+        )
+    return spec
+
+
 def open_space(
     path: Path,
     registry: Registry,
     recognizer: Any = None,
     preprocess: Any = None,
-    detector: Any = False,
 ) -> tuple[FaceSpace, Calibration, list[str]]:
     """A saved space, a calibration that is true of it now, and what the user should know."""
     stored = read_space(path)
-    method = stored_method(registry, stored, path, recognizer, preprocess, detector)
+    method = stored_method(registry, stored, path, recognizer, preprocess)
     as_saved = recognizer is None and preprocess is None
     space = FaceSpace(method, stored.crops, stored.state if as_saved else None)
     if _answers_as_before(space, stored.witness):
@@ -174,7 +179,7 @@ def shown_space(
         if any(given is not None for given in (dataset, train, size)):
             raise InputError("--space brings its own faces: leave out -d, --train and --size.")
         stored = read_space(path := Path(space))
-        method = stored_method(registry, stored, path, recognizer, preprocess, False)
+        method = stored_method(registry, stored, path, recognizer, preprocess)
         return ShownSpace(FaceSpace(method, stored.crops), path.name)
     method = new_method(registry, default if recognizer is None else recognizer, preprocess)
     data = load(Samples(one_dataset(registry, dataset)), parse_size(size), [method.colour])

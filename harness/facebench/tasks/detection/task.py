@@ -105,9 +105,9 @@ def _default_crops(experiment: Experiment) -> tuple[str, Photos | None]:
     """`dome`, for the detectors that are not pretrained. One label keeps all in one table."""
     pretrained = list(map(is_pretrained, experiment.detector))
     if all(pretrained):
-        return "pretraining", None
+        return "", None
     dome = resolve_one(Registry(), "dataset", "dome")
-    return "dome or pretraining" if any(pretrained) else dome.label, crops_of(dome)
+    return "dome, unless pretrained" if any(pretrained) else dome.label, crops_of(dome)
 
 
 def _searches(work: Work, search: Search, perturb: Chain) -> Iterator[tuple[float, Arrays]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.errors import InputError
+from facebench.errors import InputError, counted
 from facebench.linalg import distinct
 from facebench.results.curves import Curve, Unresolved, threshold_for
 from facebench.results.entries import Metric, rate_in
@@ -77,7 +77,17 @@ class IdentificationCell(Cell):
         return [dict(zip(COLUMNS, each, strict=True)) for each in columns]
 
     def failures(self) -> str:
-        return failures_in_words(self, int(self._failed.sum()), "probe", "not recognised")
+        ranks, failed = self.trials["rank"], self._failed
+        said = [
+            failures_in_words(self, int((failed & (ranks > 0)).sum()), "probe", "not recognised")
+        ]
+        if orphans := int(((ranks == FAILED) & ~failed).sum()):
+            said.append(f"that left no gallery image of the person of {counted(orphans, 'probe')}")
+        if strangers := int((failed & (ranks == 0)).sum()):
+            said.append(
+                f"{counted(strangers, 'unenrolled probe')} failed to acquire, counted as rejected"
+            )
+        return "; ".join(filter(None, said))
 
     def looks_reversed(self) -> bool:
         census, rounds = self.split.census, self.split.rounds
@@ -89,7 +99,10 @@ class IdentificationCell(Cell):
 
     @property
     def _failed(self) -> Array:
-        return (self.trials["rank"] == FAILED) | (self.trials["top_people"][:, 0] < 0)
+        unanswered: Array = self.trials["top_people"][:, 0] < 0
+        if "failed_references" in self.arrays:  # The fault may lie with the person's gallery.
+            return unanswered
+        return (self.trials["rank"] == FAILED) | unanswered
 
     @property
     def _probes(self) -> Probes:

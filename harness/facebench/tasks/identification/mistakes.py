@@ -232,7 +232,7 @@ def _exhibit(
 
     def enrolled(person: int, image: int, caption: str, is_true: bool) -> Picture:
         if person < 0:
-            return Picture(None, None, caption, is_true)
+            return portraits.nobody(probe, caption, is_true)
         if image < 0:
             return portraits.first_enrolled(person, probe, repeat, caption, is_true)
         return portraits.picture(image, caption, is_true)
@@ -248,5 +248,5 @@ def _exhibit(
         return Exhibit(case.probe, facets, True, pictures, lines)
     text = f"true: {case.person}\nrank {case.rank}, at {trial['mated']:.4g}"
     pictures.append(enrolled(truth, trial["mate_image"], text, True))
-    albums = [portraits.album(taken), portraits.album(truth)]
+    albums = [portraits.album(person) for person in (taken, truth) if person >= 0]
     return Exhibit(case.probe, facets, False, pictures, lines, albums)
