@@ -106,9 +106,7 @@ def centred_columns(rows: Array) -> Array:
 def changed_products(
     rows: Array, products: Array, squares: Array, columns: Array, places: Array, levels: Array
 ) -> tuple[Array, Array]:
-    """Put `levels` at these flat places of 8-bit rows, and update
-    `products_and_energies` exactly.
-    """
+    """Put `levels` at these flat places of 8-bit rows, and update their products exactly."""
     places, levels = np.divmod(np.sort(places.astype(np.int64) << 8 | levels), 256)
     old, (images, pixels) = rows.take(places), np.divmod(places, rows.shape[1])
     rows.put(places, levels)

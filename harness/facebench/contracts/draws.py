@@ -30,9 +30,7 @@ class Draws:
         return self._draw("normal", shape, lambda stream: stream.standard_normal(shape, np.float32))
 
     def ranked(self, *shape: int) -> tuple[Array, Array]:
-        """The numbers of `uniform`, over the whole batch: in rising order, and their
-        flat places.
-        """
+        """The whole batch's numbers of `uniform` in rising order, and their flat places."""
         key, drawn = (self._calls, "ranked", shape), self.uniform(*shape).ravel()
         if key not in self._drawn:
             # Such floats sort as their bits do, and one sort is far quicker than an argsort.

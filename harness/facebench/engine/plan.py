@@ -1,6 +1,4 @@
-"""From the cells of a run to jobs: the cells that share work, in the parts that workers
-share out.
-"""
+"""From cells to jobs: those that share work, in the parts that workers share out."""
 
 import itertools
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,4 @@
-"""One pass over a dataset's pictures: on every core, and with each file decoded once
-for all runs.
-"""
+"""One pass over a dataset's pictures, on every core. Each file is decoded once for all runs."""
 
 import os
 import time

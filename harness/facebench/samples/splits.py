@@ -1,6 +1,4 @@
-"""Splits: reading `--train` and `--test`, and screening a protocol's folds so that none
-can leak.
-"""
+"""Reading `--train` and `--test`, and screening a protocol's folds so that none can leak."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

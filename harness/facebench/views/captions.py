@@ -72,12 +72,19 @@ def cautions(
 
 
 def problems(entries: Sequence[Entry], method: str) -> list[str]:
-    missing = (entry for entry in entries if entry.reason)
+    def shared(entry: Entry) -> tuple[str, str, str]:
+        """The words before and after the method's name. One detector fails many methods alike."""
+        name = entry.labels[method]
+        if entry.status == "skipped":
+            return "Skipped ", name, f": {entry.reason}"
+        if entry.reason.startswith(f"{name} after "):
+            return "", name, entry.reason.removeprefix(name)
+        return "", "", entry.reason
+
+    said = grouped((shared(entry) for entry in entries if entry.reason), lambda x: x[::2])
     notes = [
-        f"{status.title()} {listed(dict.fromkeys(e.labels[method] for e in members), 3)}: {reason}"
-        if status == "skipped"
-        else reason
-        for (status, reason), members in grouped(missing, lambda e: (e.status, e.reason)).items()
+        before + listed(dict.fromkeys(name for _, name, _ in alike), 3) + after
+        for (before, after), alike in said.items()
     ]
     more = [f"{len(notes) - 8} more reasons are in the CSV and JSON output."]
     return notes if len(notes) <= 9 else notes[:8] + more

@@ -1,6 +1,4 @@
-"""Reading the options that several workflows share: datasets, sizes, and pictures by
-their paths.
-"""
+"""Reading the options that several workflows share: datasets, sizes and pictures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

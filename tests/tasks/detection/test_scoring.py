@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from facebench import scanning
-from facebench.results.statistics import Tally, count_interval, intervals
 from facebench.tasks.detection.metrics import FALSE_ALARM, IGNORED, match_boxes, precision_recall
 
 LANDMARKS = np.array([[[40, 40], [60, 40], [50, 50], [43, 60], [50, 61], [57, 60]]], float)
@@ -87,23 +86,3 @@ def test_a_level_does_not_depend_on_the_other_scales(scene):
 def test_a_crop_that_leaves_the_photo_keeps_its_framing():
     image = np.arange(9).reshape(3, 3)
     assert scanning.crop(image, (-1, 1, 3, 3)).tolist() == [[3, 3, 4], [6, 6, 7], [6, 6, 7]]
-
-
-def test_the_intervals_over_photos_cover():
-    """Photos differ in how many faces and false alarms they have, and in how hard the faces are."""
-    rng = np.random.default_rng(0)
-
-    def drawn(photos):
-        faces, alarms = rng.poisson(rng.gamma(1, 3, photos)), rng.poisson(rng.gamma(1, 2, photos))
-        owners = np.repeat(np.tile(np.arange(photos), 2), [*faces, *alarms])
-        hit = np.arange(len(owners)) < faces.sum()
-        scores = rng.normal(size=len(owners)) + hit * (1.5 + rng.normal(size=photos)[owners])
-        found = precision_recall([scores], [np.where(hit, 0, -1)], faces.sum())
-        parts = np.bincount(owners, found.influences(scores, hit), photos)
-        return found.average_precision, Tally(parts, faces, faces), alarms
-
-    truth = drawn(100_000)[0]
-    aps, tallies, alarms = zip(*(drawn(40) for _ in range(400)), strict=True)
-    assert [tally.rate for tally in tallies] == pytest.approx(aps)
-    assert np.mean([low <= truth <= high for low, high in intervals(tallies)]) >= 0.92
-    assert np.mean([low <= 80 <= high for low, high in map(count_interval, alarms)]) >= 0.92

@@ -1,6 +1,4 @@
-"""Opening a detection run of the first release, which saved its figures and not each
-photo's part.
-"""
+"""Opening a detection run of the first release, which saved only pooled figures."""
 
 import numpy as np
 
@@ -12,9 +10,7 @@ from facebench.tasks.detection.scenes import photo_census
 
 
 def upgraded(document: Document, arrays: dict[str, Array]) -> Document:
-    """The photos are dealt to the parts by their counts alone, so saved figures stand
-    for the parts.
-    """
+    """Photos are dealt to the parts by their counts alone, so saved figures stand for those."""
     splits: dict[object, Document] = {}
 
     def put(name: str, array: Array) -> str:

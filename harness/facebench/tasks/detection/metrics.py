@@ -116,9 +116,7 @@ class PrecisionRecall(NamedTuple):
 def precision_recall(
     scores: Iterable[Array], taken: Iterable[Array], faces: int
 ) -> PrecisionRecall:
-    """Pool images: for each, its detections' scores and what `match_boxes` gave.
-    `faces` counts all.
-    """
+    """Pool each image's scores and the result of `match_boxes`. `faces` counts them all."""
     all_scores, all_taken = np.concatenate([[], *scores]), np.concatenate([[], *taken])
     counts = all_taken != IGNORED
     negated, places = np.unique(-all_scores[counts], return_inverse=True)

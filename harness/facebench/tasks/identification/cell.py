@@ -111,9 +111,7 @@ class IdentificationCell(Cell):
         return _PROBES[self.split]
 
     def _identified(self, metric: Metric) -> Array:
-        """For each trial, whether it is named rightly and accepted at the metric's
-        false-alarm rate.
-        """
+        """For each trial, whether it is named rightly and accepted at the metric's threshold."""
         trials = self.trials
         strangers = trials["rank"] == 0
         repeats = max(strangers.sum() // max(len(distinct(trials["image"][strangers])), 1), 1)
