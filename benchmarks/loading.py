@@ -14,8 +14,9 @@ from scipy.io import savemat
 from tabulate import tabulate
 
 from facebench.registry.discovery import Registry
-from facebench.registry.specs import resolve_one
+from facebench.registry.specs import Spec, resolve_one
 from facebench.samples.loading import load
+from facebench.samples.table import Samples
 
 COUNTS = (300, 3000)
 
@@ -40,10 +41,14 @@ def write_sets(root: Path, count: int) -> dict[str, Callable[[], object]]:
     }
     registry = Registry()
     loaders: dict[str, Callable[[], object]] = {
-        name: partial(load, resolve_one(registry, "dataset", spec), None)
+        name: partial(read, resolve_one(registry, "dataset", spec))
         for name, spec in specs.items()
     }
     return loaders | {"PGM folder, Pillow loop": partial(pillow_loop, root / "pgm")}
+
+
+def read(spec: Spec) -> object:
+    return load(Samples(spec))
 
 
 def pillow_loop(folder: Path) -> object:
