@@ -41,8 +41,7 @@ def write_sets(root: Path, count: int) -> dict[str, Callable[[], object]]:
     }
     registry = Registry()
     loaders: dict[str, Callable[[], object]] = {
-        name: partial(read, resolve_one(registry, "dataset", spec))
-        for name, spec in specs.items()
+        name: partial(read, resolve_one(registry, "dataset", spec)) for name, spec in specs.items()
     }
     return loaders | {"PGM folder, Pillow loop": partial(pillow_loop, root / "pgm")}
 
