@@ -39,8 +39,9 @@ def test_failed_images_stay_in_the_denominators(monkeypatch, metric, block):
     np.testing.assert_allclose(results.cells[0].scores, expected, rtol=1e-5)
     wrong = (expected.argmin(axis=1) != LABELS[probes]) | np.isinf(expected.min(axis=1))
     row = pooled(results)[0]
-    assert (row["probes"], row["errors"], row["failed"]) == (12, wrong.sum(), 3)
-    assert "3 probes failed to acquire" in row["reason"]
+    assert (row["probes"], row["errors"], row["failed"]) == (12, wrong.sum(), 1)
+    assert "1 probe failed to acquire" in row["reason"]
+    assert "no gallery image of the person of 2 probes" in row["reason"]
     assert "3 gallery images could not be enrolled" in row["reason"]
     assert len(results.viewed(table="differences").records()) == 1
     row = pooled(facebench.verify(methods, (IMAGES, LABELS), train=2))[0]

@@ -49,7 +49,10 @@ DEFAULT_FALSE_ACCEPTS = 0.05
 _LONGEST_DEFAULT_SIDE = 128
 _SIZES_SAMPLED = 25
 _MOST_STRETCH = 1.5
-_CROP_FIRST = "If they are whole photographs, enroll them into a new file with --detector hog."
+_CROP_FIRST = (
+    "If they are whole photographs, first cut the faces out with facebench find --crop, or start "
+    "a space with --detector hog."
+)
 
 
 @dataclass(frozen=True, eq=False)
