@@ -100,6 +100,12 @@ class Pixels(Images):
         vars(some).update(vars(self), key=key, marks=marks, _rows=self._rows[kept])
         return some
 
+    def held(self) -> Array:
+        """Only the images that there was room for, with no copy where that can be avoided."""
+        if self._array is not None:
+            return self._array
+        return self[np.flatnonzero(np.diff(self._rows, prepend=-1))]
+
     def whole(self) -> Array:
         if self._array is not None and len(self._array) == len(self):
             return read_only(self._array)

@@ -139,7 +139,7 @@ class Reading:
         ):
             return
         texts, sketches = self._fingerprints[places].astype("S"), self._sketches[places]
-        forms = {f"form{at}": self.pixels[x][places] for at, x in enumerate(self._colours)}
+        forms = {f"form{at}": self.pixels[x].held() for at, x in enumerate(self._colours)}
         cache.put(key, {"digests": digests, "texts": texts, "sketches": sketches} | forms, IMAGES)
 
     def _seen(self, chunk: Sequence[_Due]) -> list[_Seen]:
