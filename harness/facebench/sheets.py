@@ -137,6 +137,7 @@ def save_picture(
 
 
 GREEN, BLUE, ORANGE = "#009e73", "#0072b2", "#d55e00"
+BOX = ("x", "y", "width", "height")
 
 
 class Mark(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from facebench import InputError, limits
 from facebench.io.files import natural_key
-from facebench.io.sources import PICTURE_SUFFIXES, Source, read_file, suffix, why_absent
+from facebench.io.sources import PICTURE_SUFFIXES, Source, read_file, suffix, tidy_path, why_absent
 from facebench.tables import Choice, Table
 from facebench_datasets.folder.naming import Shot
 
@@ -70,15 +70,17 @@ def _shots(
     def names_a_picture(cells: Sequence[str]) -> bool:
         # With a slash and no space, it is a path even if its file is missing.
         return any(
-            suffix(name) in PICTURE_SUFFIXES or find(name) for name in map(_tidy, cells)
-        ) or bool(cells and re.fullmatch(r"[^\s;,|]*[^\W\d][^\s;,|]*/[^\s;,|]+", _tidy(cells[0])))
+            suffix(name) in PICTURE_SUFFIXES or find(name) for name in map(tidy_path, cells)
+        ) or bool(
+            cells and re.fullmatch(r"[^\s;,|]*[^\W\d][^\s;,|]*/[^\s;,|]+", tidy_path(cells[0]))
+        )
 
     table = Table(
         manifest, _REQUIRED, _OPTIONAL, tuple(_REQUIRED), choices=choices, is_data=names_a_picture
     )
     seen: dict[Hashable, tuple[Shot, int]] = {}
     for row in table:
-        if (name := find(written := _tidy(row["path"]))) is None:
+        if (name := find(written := tidy_path(row["path"]))) is None:
             cause = why_absent(place / written)
             raise row.error(
                 f"{row['path']}: {cause}" if cause else f"there is no file {row['path']} in {place}"
@@ -96,10 +98,6 @@ def _shots(
         raise table.error(ungrouped[0], "group is empty, and other rows have one")
     # Sorting the sheet by another column must not change who is trained on.
     return sorted((shot for shot, _ in seen.values()), key=lambda shot: natural_key(shot.name))
-
-
-def _tidy(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def _repeated(shot: Shot, first: Shot, line: int) -> str:

@@ -230,7 +230,7 @@ class _Archive(Source, Generic[Member]):
         self._unpacked += size
         limits.within(self._unpacked, limits.MOST_SET_BYTES, "bytes when unpacked", self.path)
         limits.within(len(self.names) + len(self.clutter), limits.MOST_FILES, "files", self.path)
-        name = _tidy(written)
+        name = tidy_path(written)
         if name.split("/")[0] == ".." or PureWindowsPath(name).anchor:
             raise InputError(f"{self.path} holds {written}, which lies outside the archive.")
         if name in self._members:
@@ -248,7 +248,7 @@ class _Archive(Source, Generic[Member]):
         return member, size if most is None else min(size, most)
 
 
-def _tidy(name: str) -> str:
+def tidy_path(name: str) -> str:
     return posixpath.normpath(name.replace("\\", "/"))
 
 
@@ -290,7 +290,7 @@ class _Tar(_Archive[int]):
                 raise ValueError("it is damaged or cut short")
         for link in links:
             folder = posixpath.dirname(link.name) if link.issym() else ""
-            if (target := _tidy(posixpath.join(folder, link.linkname))) not in self._members:
+            if (target := tidy_path(posixpath.join(folder, link.linkname))) not in self._members:
                 raise InputError(f"{path}: the link {link.name} leads to no file in the archive.")
             self._admit(link.name, *self._members[target])
 

@@ -1,4 +1,4 @@
-"""Finding pictures that are copies of each other, in time near linear in their number.
+"""Finding pictures that are copies of each other, without comparing every two.
 
 Equal fingerprints tell exact copies. For the others, a coarse sketch of every picture picks the few
 suspects, and only those are read again and compared closely.

@@ -75,7 +75,7 @@ class Search:
         return found[found[:, 4] >= self.threshold] if mark is None else found[:mark]
 
     def landmarks(self, photo: Array, box: Array) -> Landmarks:
-        """Of one of its faces. None if the detector gives only boxes."""
+        """Of one of its faces. Empty if the detector gives only boxes."""
         if not isinstance(self.finder, FindsLandmarks):
             return {}
         with blame(self.detector.label, "landmarks"):

@@ -13,13 +13,11 @@ from facebench.errors import InputError
 from facebench.escaping import harmless
 from facebench.images import read_image
 from facebench.io.writing import Writer
-from facebench.sheets import Mark, Tile, marked, save_picture, sheet
+from facebench.sheets import BLUE, BOX, GREEN, ORANGE, Mark, Tile, marked, save_picture, sheet
 from facebench.spaces.blends import MOST_PICTURES
 from facebench.spaces.space import FaceSpace
 
 UNKNOWN = "unknown"
-BOX = ("x", "y", "width", "height")
-_YES, _MAYBE, _NO = "#009e73", "#0072b2", "#d55e00"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class Answer:
 
     @property
     def colour(self) -> str:
-        return _YES if self.accepted else _MAYBE if self.probably else _NO
+        return GREEN if self.accepted else BLUE if self.probably else ORANGE
 
     def candidates(self, top: int) -> list[tuple[int, str, float]]:
         """Rank, name and distance of the person who is claimed, or else of the nearest few."""

@@ -146,11 +146,15 @@ def fit_and_enroll(
     return ready
 
 
+def overrides_fit(recognizer: Spec) -> bool:
+    return type(recognizer.plugin).fit is not Recognizer.fit
+
+
 def fit(recognizers: Sequence[Spec], batch: Callable[[], Array], labels: Array) -> Models:
     """`batch` gives the training images, of any dataset. It is called only if someone learns."""
     # Copies, so that state which a plugin keeps on itself cannot reach the next fold.
     models: Models = {spec: copy(spec.plugin) for spec in recognizers}
-    learners = [spec for spec in recognizers if type(spec.plugin).fit is not Recognizer.fit]
+    learners = [spec for spec in recognizers if overrides_fit(spec)]
     if not (learners and len(labels)):
         untrained = Skip("it needs training images, and this split has none")
         return models | {spec: untrained for spec in learners if spec.plugin.learns}

@@ -25,7 +25,7 @@ from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
 from facebench.samples.search import FaceSizes, Search, crops_of, fit_detector, is_pretrained
-from facebench.sheets import Mark, displayable, heated, marked, save_picture
+from facebench.sheets import BOX, Mark, displayable, heated, marked, save_picture
 from facebench.workflows.destinations import Destination
 from facebench.workflows.options import (
     alternatives,
@@ -38,9 +38,6 @@ from facebench.workflows.options import (
 DEFAULT_DETECTOR = "hog"
 DEFAULT_CROPS = Path("crops")
 MOST_MARKS = 1000
-
-
-BOX = ("x", "y", "width", "height")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
+from facebench.linalg import distinct
 from facebench.results.statistics import Tally, probes_key, spread
 
 TOP = 5
@@ -80,7 +81,7 @@ class Probes:
         self._images, self._enrolled = trials["image"].copy(), trials["rank"] > 0
         images = self._images[self._enrolled]
         self._trials = self._counted(images)
-        self._distinct = self._counted(np.flatnonzero(np.bincount(images)))
+        self._distinct = self._counted(distinct(images))
         self.totals = self._trials.sum(axis=1).tolist()
         self.unenrolled = self.all(~self._enrolled)
         self.key = probes_key(census, images)

@@ -105,7 +105,7 @@ class Case(NamedTuple):
 
     cell: IdentificationCell
     method: str
-    trial: Any  # a `metrics.trials.TRIAL`
+    trial: Any  # a `metrics.TRIAL`
     missed: int  # how often this probe was missed, over all cells and repeats of its split
     tried: int
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from facebench.contracts.recognizers import Matches
 from facebench.errors import PluginError
+from facebench.linalg import distinct
 from facebench.results.displays import Axis, Chart, Exhibit, Listing, Series, chart_title
 from facebench.results.entries import POOLED, Metric, titles
 from facebench.results.run import TIME, Run
@@ -59,7 +60,7 @@ class Identification(Recognition):
         if cell is None:
             return [ERROR]
         # An open set: add the false-alarm rates that its unenrolled probes can resolve.
-        strangers = np.count_nonzero(np.bincount(cell.trials["image"][cell.trials["rank"] == 0]))
+        strangers = len(distinct(cell.trials["image"][cell.trials["rank"] == 0]))
         return [ERROR, *(self.metric(f"dir@{1 / n}") for n in (10, 100) if n <= strangers)]
 
     def charts(self, run: Run[IdentificationCell], trends: dict[str, Chart]) -> dict[str, Chart]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from facebench.contracts.arrays import Array
+from facebench.linalg import distinct
 from facebench.results.curves import Unresolved
 from facebench.results.entries import POOLED, Metric, rate_in
 from facebench.results.run import Cell, Fields
@@ -86,7 +87,7 @@ class VerificationCell(Cell):
         scored, within = self.scored, self.within(group)
         chosen = slice(None) if within is None else within
         mated, distances = scored.mated[chosen], scored.distances[chosen]
-        probes = np.count_nonzero(np.bincount(self.pairs.probe[chosen])) * scored.repeats
+        probes = len(distinct(self.pairs.probe[chosen])) * scored.repeats
         counts = {"probes": probes, "mated": mated.sum(), "non_mated": (~mated).sum()}
         counts["failed"] = (distances == np.inf).sum()
         with suppress(Unresolved):

@@ -10,7 +10,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.contracts.recognizers import Matches, Model, Recognizer
+from facebench.contracts.recognizers import Matches, Model
 from facebench.errors import PluginError, blame
 from facebench.linalg import blocks, distinct
 from facebench.options import Experiment
@@ -21,7 +21,7 @@ from facebench.results.run import TIME, Run
 from facebench.results.view import View
 from facebench.samples.labels import grouped
 from facebench.samples.splits import Round, Split
-from facebench.tasks.fitting import Enrolled, enroll, fit
+from facebench.tasks.fitting import Enrolled, enroll, fit, overrides_fit
 from facebench.tasks.inputs import Features, Inputs, Request, is_plain_embedder
 from facebench.tasks.recognition import (
     Loader,
@@ -167,7 +167,7 @@ def _image_pairs(
     faces = acquired(references) & acquired(probes)
     references, probes = references[faces], probes[faces]
     by_method = grouped(items, lambda item: item.method)
-    learning = any(type(spec.plugin).fit is not Recognizer.fit for spec in by_method)
+    learning = any(map(overrides_fit, by_method))
     trained = work.pipeline.acquired(fold.train if learning else fold.train[:0])
     models = fit(list(by_method), partial(inputs.known, trained), labels[trained])
     for spec, model in models.items():
