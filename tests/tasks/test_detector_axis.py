@@ -268,3 +268,11 @@ def test_a_space_of_plain_crops_takes_no_detector(photos, tmp_path):
     facebench.enroll(tmp_path / "s.npz", photos, recognizer="euclidean")
     with pytest.raises(facebench.InputError, match="not cut by a detector"):
         facebench.enroll(tmp_path / "s.npz", photos, detector=Patches())
+
+
+def test_a_saved_run_never_shows_whole_photos_as_its_crops(photos, tmp_path):
+    run(photos).save(tmp_path / "found")
+    with pytest.warns(UserWarning, match="pictures of found are left out: a detector cut"):
+        assert facebench.load(tmp_path / "found", images=True).cells[0].images is None
+    run(photos, detector=None).save(tmp_path / "whole")
+    assert facebench.load(tmp_path / "whole", images=True).cells[0].images

@@ -129,6 +129,8 @@ def _with_images(
         raise InputError(cause)
 
     try:
+        if any(cell.labels["detector"] for cell in results.cells):
+            raise InputError("a detector cut its faces, and a saved run does not keep where")
         steps = {}
         for axis, kind in (("preprocess", "preprocessor"), ("perturb", "perturbation")):
             chains = resolve_chains(registry, kind, alternatives(recipe.get(axis), None))
