@@ -1,6 +1,8 @@
 """Pictures are read only if they are used, decoded once, and need not fit in memory."""
 
 import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,16 @@ def test_a_set_that_is_kept_on_disk_gives_the_same_distances(folder, monkeypatch
     resident = scores(folder, "nearest", cache=False)
     monkeypatch.setattr(pixels, "_MOST_RESIDENT_BYTES", 0)
     assert (scores(folder, "nearest", cache=False, jobs=jobs) == resident).all()
+
+
+def test_pixels_on_disk_are_sent_to_several_workers_at_once_unmixed(monkeypatch):
+    monkeypatch.setattr(pixels, "_MOST_RESIDENT_BYTES", 0)
+    images = np.random.default_rng(0).integers(0, 256, (2000, 4, 4), np.uint8)
+    kept = pixels.Pixels.blank(every := np.ones(len(images), bool), images[0])
+    kept.put(np.arange(len(images)), images)
+    with ThreadPoolExecutor(4) as pool:  # The second shares the first one's file.
+        sent = pool.map(pickle.dumps, [kept, kept.keeping(every, "", kept.marks)] * 4)
+    assert all((pickle.loads(each).whole() == images).all() for each in sent)
 
 
 def test_a_settled_file_is_not_read_again_unless_it_changes(folder, monkeypatch):

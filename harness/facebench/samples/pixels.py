@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -49,6 +50,7 @@ class Pixels(Images):
         self.key, self.shape, self.dtype = key, array.shape[1:], array.dtype
         self._array: Array | None = array
         self._file: BinaryIO | None = None
+        self._reading = threading.Lock()  # The threads that feed workers share the file's position.
         self._rows = np.arange(len(array))
 
     @classmethod
@@ -70,8 +72,9 @@ class Pixels(Images):
         if self._array is not None:
             return self._array.take(self._rows[images], axis=0)
         batch = np.zeros((len(images), *self.shape), self.dtype)
-        for image, row in zip(batch, self._rows[images].tolist(), strict=True):
-            self._at(row).readinto(image.data.cast("B"))  # type: ignore[attr-defined]
+        with self._reading:
+            for image, row in zip(batch, self._rows[images].tolist(), strict=True):
+                self._at(row).readinto(image.data.cast("B"))  # type: ignore[attr-defined]
         return batch
 
     def put(self, places: Array, images: Array) -> None:
