@@ -35,7 +35,41 @@ def blocks(count: int, size: int) -> Iterator[slice]:
 
 def distinct(numbers: Array) -> Array:
     """`np.unique` for indices, without its import of `numpy.ma`, a twentieth of a small job."""
-    return np.flatnonzero(np.bincount(numbers)).astype(numbers.dtype)
+    present = np.zeros(int(numbers.max(initial=0)) + 1, bool)
+    present[numbers] = True
+    return np.flatnonzero(present).astype(numbers.dtype)
+
+
+def narrowed(numbers: Array) -> Array:
+    """As int16 if they fit, for a table from which millions are picked."""
+    return numbers.astype(np.int16 if numbers.max() < np.iinfo(np.int16).max else np.int32)
+
+
+def ranges(starts: Array, stops: Array) -> Array:
+    """Each `range(start, stop)`, end to end."""
+    sizes = stops - starts
+    return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
+
+
+def run_starts(values: Array) -> Array:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]])[: len(values)])
+
+
+def whole_runs(starts: Array, count: int, size: int) -> list[slice]:
+    """Slices of about `size` that cover `range(count)`, and are cut only at `starts`."""
+    cuts = starts[run_starts(starts // max(size, 1))].tolist()
+    return list(map(slice, cuts, [*cuts[1:], count]))
+
+
+def linked(firsts: Array, pairs: Array) -> Array:
+    """Join the families of each of these (2, n) pairs. `firsts` has each item's first relative."""
+    firsts = firsts.copy()
+    while ((ends := firsts[pairs])[0] != ends[1]).any():
+        np.minimum.at(firsts, ends.max(axis=0), ends.min(axis=0))
+        while ((older := firsts[firsts]) != firsts).any():
+            firsts = older
+    return firsts
 
 
 def compact(values: Array) -> Array:
@@ -215,6 +249,18 @@ def unit_rows(rows: Array) -> Array:
     """Each row scaled to length one. A row of zeros stays so."""
     lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1)
+
+
+def unit_float32(rows: Array) -> Array:
+    """`unit_rows` to float32's precision, and at its speed unless the squares would
+    leave its range.
+    """
+    with np.errstate(over="ignore"):
+        narrow = rows.astype(np.float32, copy=False)
+        lengths = np.sqrt(np.vecdot(narrow, narrow))[:, None]
+    if not (lengths.min() > 1e-15 and lengths.max() < 1e15):
+        return unit_rows(rows.astype(np.float64)).astype(np.float32)
+    return narrow * (1 / lengths)
 
 
 def class_means(rows: Array, labels: Array) -> Array:

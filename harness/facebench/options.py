@@ -83,7 +83,7 @@ class Experiment:
     pairs: Sequence[str | None] = option(
         (),
         "all: each probe with every person; previous: with its own and the preceding one; "
-        "or an LFW pairs.txt. By default, the dataset's own or else all.",
+        "images: every two; or a file of pairs. By default, the dataset's own or else all.",
         "WHICH",
         commands=("verify",),
     )

@@ -14,18 +14,21 @@
 Two columns that could fill one role are refused, unless their cells are the same. `choices` names
 the user's parameter that settles it, and `last_resort` the headings that yield to any other.
 
-Rows are read as they are asked for. For millions of them, `table.records()` yields plain
-`(line, cells)`, and `table.number(text, line, column)` reads a cell. For a file without fixed
-columns, such as LFW's pairs.txt, `read_rows(path)` yields `(line, cells)`.
+Rows are read as they are asked for. `table.records()` yields plain `(line, cells)`, and
+`table.number(text, line, column)` reads a cell. For millions of rows, `table.blocks()` yields many
+at a time, by column. For a file without fixed columns, such as LFW's pairs.txt, `read_rows(path)`
+yields `(line, cells)`.
 """
 
 import math
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from facebench.errors import InputError, listed
 from facebench.escaping import unguarded
@@ -38,6 +41,7 @@ Columns = Mapping[str, Sequence[str]]
 _SEPARATORS = "\t;|, "
 _MOST_TITLE_LINES = 50
 _LINES_THAT_SHOW_THE_DECIMAL_MARK = 10_000
+_BLOCK_CHARACTERS, _BLOCK_ROWS = 1 << 22, 1 << 16
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(?:[eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -70,13 +74,19 @@ def read_rows(path: Path, separator: str | None = None) -> Iterator[tuple[int, l
 
 
 def _lines(path: Path) -> Iterator[str]:
+    with _opened(path) as file:
+        start = list(islice(file, _MOST_TITLE_LINES))
+        if start and (cause := stand_in("".join(start).encode())):
+            raise InputError(f"Cannot read {path}: {cause}.")
+        yield from start
+        yield from file
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            start = list(islice(file, _MOST_TITLE_LINES))
-            if start and (cause := stand_in("".join(start).encode())):
-                raise InputError(f"Cannot read {path}: {cause}.")
-            yield from start
-            yield from file
+            yield file
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
@@ -119,6 +129,14 @@ class _Line(NamedTuple):
     cells: list[str]
 
 
+class Block(NamedTuple):
+    """Consecutive rows of a `Table`."""
+
+    lines: Sequence[int]
+    columns: dict[str, list[str]]  # those that were asked for, and that the file has
+    others: dict[str, list[str]]  # the rest, by their headings
+
+
 class Table:
     """A delimited file with named columns. Making one finds the header, or raises `InputError`.
 
@@ -143,7 +161,7 @@ class Table:
         self._chosen = {column: x.heading for column, x in self._choices.items() if x.heading}
         self.columns = tuple(self._aliases)
         start, self.has_header = self._find_start(headerless, is_data)
-        self.separator, self._first_line = start.separator, start.number + self.has_header
+        self.separator, self.first_line = start.separator, start.number + self.has_header
         self._header = start.cells if self.has_header else list(headerless)
         candidates = self._places_in(self._header)
         self._places = {column: places[0] for column, places in candidates.items()}
@@ -163,13 +181,57 @@ class Table:
         """Line numbers and cells, in the order of `columns`. An absent column's cells are empty."""
         return self._cells([self._places.get(column, len(self._header)) for column in self.columns])
 
+    @property
+    def width(self) -> int:
+        return len(self._header)
+
+    def blocks(self) -> Iterator[Block]:
+        """All the rows. A cell of a required column may not be empty."""
+        rest = [at for at, x in enumerate(self._header) if x and at not in self._places.values()]
+        for lines, cells in self._by_column():
+            columns = {column: cells[place] for column, place in self._places.items()}
+            for column in self.required:
+                if not all(columns[column]):
+                    raise self.error(lines[columns[column].index("")], f"{column} is empty")
+            yield Block(lines, columns, {self._header[at]: cells[at] for at in rest})
+
+    def _by_column(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+        # A million plain rows are split in 0.1 s, where the csv module and `_cells` take 1.5 s.
+        line = self.first_line
+        with _opened(self.path) as file:
+            deque(islice(file, line - 1), 0)
+            while text := file.read(_BLOCK_CHARACTERS) + file.readline():
+                if not (columns := self._plain(text.removesuffix("\n") + "\n")):
+                    break
+                yield range(line, line := line + len(columns[0])), columns
+            else:
+                return
+        rows = (row for row in self._cells(range(self.width)) if row[0] >= line)
+        while some := list(islice(rows, _BLOCK_ROWS)):
+            lines, cells = zip(*some, strict=True)
+            yield lines, [list(map(unguarded, column)) for column in zip(*cells, strict=True)]
+
+    def _plain(self, text: str) -> list[list[str]] | None:
+        """The columns of whole lines, if all are full rows with nothing quoted or to pass over."""
+        separator, step, rows = self.separator, self.width + 1, text.count("\n")
+        if any(mark in text for mark in '"#\\') or ("'" in text and re.search(r"\B'", text)):
+            return None
+        cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
+        if len(cells) != rows * step + 1 or cells[step - 1 :: step].count("\n") != rows:
+            return None
+        columns = [cells[at:-1:step] for at in range(self.width)]
+        if not text.isascii() or any(x in text for x in " \t" if x != separator):
+            columns = [list(map(str.strip, column)) for column in columns]
+        full = all(map(all, columns if separator == " " else columns[:1]))
+        return columns if full and self._header[0] not in columns[0] else None
+
     def _cells(self, places: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         width = len(self._header)
         padding = [""] * (width + 1)
         spaced = self.separator == " "
         for line, cells in read_rows(self.path, self.separator):
             comment = cells[0][0] == "#" if len(cells) == 1 else spaced and cells[0] == "#"
-            if line < self._first_line or comment or cells == self._header:
+            if line < self.first_line or comment or cells == self._header:
                 continue
             if len(cells) > width:
                 raise self.error(

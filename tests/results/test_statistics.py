@@ -99,8 +99,8 @@ def test_intervals_of_the_eer_and_the_auc_cover_the_truth(people, probes):
         shared = np.where(person == claimed, own[person], (other[person] + other[claimed]) / 2**0.5)
         distances = (shared + rng.normal(size=len(person))) / 2**0.5 + 2.5 * (person != claimed)
         scored = Scored(distances, person, claimed)
-        eers.append(scored.eer(scored.curve()))
-        aucs.append(scored.auc(scored.curve()))
+        eers.append(scored.eer())
+        aucs.append(scored.auc())
     assert simulation.share_covering(intervals(eers), stats.norm.cdf(-1.25)) >= 0.9
     assert simulation.share_covering(intervals(aucs), stats.norm.cdf(2.5 / 2**0.5)) >= 0.9
 

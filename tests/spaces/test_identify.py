@@ -48,7 +48,7 @@ def test_distances_are_those_of_scikit_learns_pca(space, dome):
 def test_every_recognizer_can_be_saved_and_asked(space, dome):
     tried = []
     for entry in Registry().entries("recognizer"):
-        if entry.name not in ("dlib", "onnx", "sklearn"):  # They need a model to be named.
+        if entry.name not in ("dlib", "embeddings", "onnx", "sklearn"):  # They need a file.
             made = enroll(space, dataset=dome(range(3), range(5)), recognizer=entry.name)
             answers = identify(space, list(dome(range(3), [5])[0]))
             assert [next(iter(face.ranking)) for face in answers.faces] == ["p0", "p1", "p2"]

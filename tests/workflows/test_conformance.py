@@ -5,7 +5,7 @@ from facebench.registry.discovery import KINDS, Registry
 from facebench.workflows.conformance import check_plugins
 
 BUILT_IN = sorted({e.name for k in KINDS for e in Registry().entries(k) if e.source == "built-in"})
-NEED_A_VALUE = {"dlib", "folder", "mat", "onnx", "scenes", "sklearn"}
+NEED_A_VALUE = {"dlib", "embeddings", "folder", "ijb", "pack", "mat", "onnx", "scenes", "sklearn"}
 NEED_DATA = {"course", "deck", "lfw", "yaleb"}
 
 

@@ -1,15 +1,14 @@
 """Your own pictures, in a folder or an archive."""
 
-import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from facebench import Dataset, Faces, InputError, limits, parameter
+from facebench import Dataset, Faces, InputError, parameter
 from facebench.images import ImageFiles
 from facebench.io.sources import MATRIX_SUFFIXES, Source, open_source
 from facebench.tables import Choice
-from facebench_datasets.folder.naming import Pattern, Shot, by_subfolder
+from facebench_datasets.folder.naming import Pattern, Shot, by_subfolder, unwrapped
 from facebench_datasets.notes import passed_over
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list")
@@ -43,22 +42,10 @@ class Folder(Dataset):
         if self._is_manifest():
             from facebench_datasets.folder.manifest import beside
 
-            source, shots = beside(path, self._choices())
-            notes: list[str] = []
+            faces = beside(path, self._choices(), path.parent)
         else:
-            source = open_source(path)
-            shots, notes = self._within(source)
-        limits.within(len(shots), limits.MOST_IMAGES, "images", path)
-        names = [shot.name for shot in shots]
-        grouped = any(shot.group for shot in shots)
-        return Faces(
-            images=ImageFiles.within(source, names),
-            subjects=[shot.subject for shot in shots],
-            groups=[shot.group for shot in shots] if grouped else None,
-            names=_unwrapped(names),
-            title=path.resolve().name,
-            notes=notes,
-        )
+            faces = self._within(open_source(path))
+        return replace(faces, title=path.resolve().name)
 
     def _is_manifest(self) -> bool:
         return Path(self.path).suffix.lower() in _MANIFEST_SUFFIXES and not Path(self.path).is_dir()
@@ -70,29 +57,36 @@ class Folder(Dataset):
             "group": Choice("group", self.group),
         }
 
-    def _within(self, source: Source) -> tuple[list[Shot], list[str]]:
+    def _within(self, source: Source) -> Faces:
         pictures = source.pictures()
         if not pictures:
             raise InputError(f"{source.path} holds no pictures.")
         if self.manifest:
             from facebench_datasets.folder.manifest import within
 
-            files = [*source.names, *pictures]
-            shots = within(Path(self.manifest), self._choices(), source.path, files)
+            faces = within(Path(self.manifest), self._choices(), source, [*source.names, *pictures])
             reason = "not in the manifest"
         elif self.pattern:
-            shots, reason = Pattern(self.pattern).shots(source, pictures), "unlike the pattern"
+            faces = _faces(source, Pattern(self.pattern).shots(source, pictures))
+            reason = "unlike the pattern"
         else:
-            shots, reason = by_subfolder(pictures, source.path), ""
-        used = {shot.name for shot in shots}
+            faces, reason = _faces(source, by_subfolder(pictures, source.path)), ""
+        assert isinstance(faces.images, ImageFiles)
+        used = set(faces.images.paths)
         others = [*set(source.names) - set(pictures) - used, *source.clutter]
-        return shots, [
+        notes = [
             *passed_over(set(pictures) - used, "picture", reason),
             *passed_over(others, "file", "hidden, or no picture"),
         ]
+        return replace(faces, notes=notes)
 
 
-def _unwrapped(names: Sequence[str]) -> list[str]:
-    """Without the folders that all share, so that a set has the same names wherever it lies."""
-    top = posixpath.commonprefix(names).rfind("/") + 1
-    return [name[top:] for name in names]
+def _faces(source: Source, shots: Sequence[Shot]) -> Faces:
+    names = [shot.name for shot in shots]
+    groups = [shot.group for shot in shots]
+    return Faces(
+        images=ImageFiles.within(source, names),
+        subjects=[shot.subject for shot in shots],
+        groups=groups if any(groups) else None,
+        names=unwrapped(names),
+    )

@@ -24,6 +24,12 @@ class Shot(NamedTuple):
     group: str = ""
 
 
+def unwrapped(names: list[str]) -> list[str]:
+    """Without the folders that all share, so that a set has the same names wherever it lies."""
+    top = posixpath.commonprefix(names).rfind("/") + 1 if "/" in names[0] else 0
+    return [name[top:] for name in names] if top else names
+
+
 def by_subfolder(pictures: Sequence[str], place: Path) -> list[Shot]:
     """One sub-folder a person, below any folders that wrap them all."""
     folders = {name: name.rpartition("/")[0] for name in pictures}

@@ -14,11 +14,13 @@ _MOST_LINES = 200
 
 def show_survey(found: Survey) -> None:
     people = counted(len(found.people), "person", "people")
-    show(plain(f"{found.title}: {people}, {counted(found.people.total(), 'image')}", "bold"))
-    fewest, most = min(found.people.values()), max(found.people.values())
+    people = people if found.people else "nobody named"
+    show(plain(f"{found.title}: {people}, {counted(found.images, 'image')}", "bold"))
+    fewest, most = (end(found.people.values(), default=0) for end in (min, max))
     rarest = listed(person for person, count in found.people.items() if count == fewest)
     sections = {
-        "A person": [str(most) if fewest == most else f"{fewest} to {most}; fewest: {rarest}"],
+        "A person": [str(most) if fewest == most else f"{fewest} to {most}; fewest: {rarest}"]
+        * bool(most),
         "Groups": [_counts(found.groups.items(), 30) or "none"],
         "Sizes": [_counts(found.sizes.most_common(), 6) or "none"],
         "Notes": found.notes,

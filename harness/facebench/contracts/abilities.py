@@ -6,9 +6,10 @@ Nothing is subclassed or declared: an object has an ability if it has the method
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import runtime_checkable
+from typing import Any, runtime_checkable
 
 from facebench.contracts.arrays import Array
+from facebench.contracts.datasets import Faces
 from facebench.contracts.recognizers import Model
 
 
@@ -47,6 +48,20 @@ class HasState(typing.Protocol):
 
     def state(self) -> Mapping[str, Array]:
         """Arrays of numbers or text, by names that are Python identifiers."""
+
+
+@runtime_checkable
+class HasVectors(typing.Protocol):
+    """An embedder whose vectors were computed elsewhere. No picture is read for it.
+
+    Its `embed` is given those vectors, as images of shape (1, length).
+    """
+
+    def vectors(self, faces: Faces, images: Array) -> tuple[Any, Array]:
+        """The vectors, and the row of each of these images among them.
+
+        They are a 2-D array, or an object with its `shape` that an array of rows can index.
+        """
 
 
 @runtime_checkable

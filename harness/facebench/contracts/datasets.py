@@ -1,12 +1,22 @@
 """Datasets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from facebench.contracts.arrays import Array
+
+
+class PairList(NamedTuple):
+    """Pairs that a benchmark lists. Each array has an item for each pair."""
+
+    name: str
+    first: Array  # an index into the dataset's images, or into its templates
+    second: Array
+    mated: Array
+    folds: Array | None = None  # from 0, if it has its own
 
 
 @dataclass(frozen=True)
@@ -15,10 +25,11 @@ class Faces:
 
     Each image is (h, w) or (h, w, 3): uint8, uint16, or floats in 0..1. They may differ in size,
     and the sequence may read them on demand, as `facebench.images.ImageFiles` does.
+    A 2-D array is a set of vectors, one a row, which are used as they are.
     """
 
     images: Array | Sequence[Array]
-    subjects: Array | Sequence[Any]  # who each image shows
+    subjects: Array | Sequence[Any] | None  # who each image shows; None if only pairs tell
     groups: Array | Sequence[Any] | None = None  # the condition under which each was taken
     names: Sequence[str] | None = None  # for messages and reports; never absolute paths
     title: str = ""
@@ -28,7 +39,14 @@ class Faces:
     notes: Sequence[str] = ()  # what a reader of the results must know
     # Given each image's `facebench.images.fingerprint`, it returns more notes or raises InputError.
     check: Callable[[Sequence[str]], Sequence[str]] | None = None
-    pairs: Path | None = None  # the default for --pairs
+    pairs: Path | PairList | None = None  # the default for --pairs
+    # Images of one template are pooled into one sample. Those of one medium, such as the frames of
+    # a video, together weigh as much as one photograph.
+    templates: Array | Sequence[Any] | None = None
+    media: Array | Sequence[Any] | None = None
+    attributes: Mapping[str, Array | Sequence[Any]] = field(default_factory=dict)
+    # If the images come from a list in another order: for each of its rows, the index of the image.
+    rows: Array | None = None
 
 
 class Origin(NamedTuple):

@@ -8,12 +8,17 @@ from facebench import linalg
 from facebench.contracts.arrays import Array
 from facebench.contracts.recognizers import Matches
 from facebench.images import to_unit
+from facebench.threads import on_blas_cores
 
 # From gallery rows and probe rows, to distances of shape (gallery, probes). Its attribute
 # `paired`, if it has one, gives the distance of each row to the probe in the same place.
 Pairwise = Callable[[Array, Array], Array]
 
-_BLOCK_VALUES, _CACHED_VALUES = 1 << 24, 1 << 16
+_BLOCK_VALUES, _CACHED_VALUES, _TILE_DISTANCES = 1 << 24, 1 << 16, 1 << 22
+# A matrix product scores about this many pairs in the time that one takes on its own.
+_PRODUCT_GAIN = 32
+# Rounding away this many of float64's units makes equal pairs tie, however each was summed.
+_ROUNDING = float(1 << 16)
 
 
 def features_of(embed: Callable[[Array], Array], images: Array) -> Array:
@@ -76,15 +81,44 @@ class FeatureTable:
         if callable(self.metric):
             return to_unit(rows) if self._levels else rows
         if self.metric == "cosine":
-            return linalg.unit_rows(rows.astype(np.float64))
+            return linalg.unit_rows(rows.astype(np.float64, copy=False))
         return (
             rows
             if self._levels or rows.dtype == np.float32
             else rows.astype(np.float64, copy=False)
         )
 
+    def raw(self, places: Array) -> Array:
+        """As they were put. A row that failed, or was never put, is NaN."""
+        rows = to_unit(self.rows[places]) if self._levels else self.rows[places]
+        absent = self.failed[places] | ~self.filled[places]
+        return np.where(absent[:, None], np.nan, rows) if absent.any() else rows
+
+    def across(self, places: Array | slice, probes: "FeatureTable", others: Array | slice) -> Array:
+        """The distances from each of these rows to each of those among the probes."""
+        ours, theirs = self[places], probes[others]
+        if callable(self.metric):
+            distances = np.array(self.metric(ours, theirs), np.float64)
+        else:
+            energies = self._energies(ours)[:, None], self._energies(theirs)
+            distances = self._from_products(linalg.inner_products(ours, theirs), *energies)
+        distances[self.failed[places]] = distances[:, probes.failed[others]] = np.inf
+        return distances
+
     def paired(self, places: Array, probes: "FeatureTable", others: Array) -> Array:
         """The distance between each of these rows and its partner among the probes."""
+        rows, columns = linalg.distinct(places), linalg.distinct(others)
+        if callable(self.metric) or len(rows) * len(columns) >= _PRODUCT_GAIN * len(places):
+            distances = self._one_by_one(places, probes, others)
+        elif len(columns) > max(len(rows), 2 * _BLOCK_VALUES // self.rows.shape[1]):
+            distances = probes._from_tiles(others, columns, self, places, rows)
+        else:
+            distances = self._from_tiles(places, rows, probes, others, columns)
+        if self.failed[rows].any() or probes.failed[columns].any():
+            distances[self.failed[places] | probes.failed[others]] = np.inf
+        return distances
+
+    def _one_by_one(self, places: Array, probes: "FeatureTable", others: Array) -> Array:
         distances = np.empty(len(places))
         for part in linalg.blocks(len(places), _CACHED_VALUES // self.rows.shape[1]):
             ours, theirs = self[places[part]], probes[others[part]]
@@ -93,20 +127,62 @@ class FeatureTable:
             elif callable(self.metric):
                 both = zip(ours[:, None], theirs[:, None], strict=True)
                 distances[part] = [np.asarray(self.metric(*pair)).item() for pair in both]
-            elif self.metric == "cosine":
-                distances[part] = 1 - np.vecdot(ours, theirs)
             else:
-                exact = ours.dtype == theirs.dtype == np.uint8
-                gaps = (
-                    ours - theirs.astype(float)
-                    if exact
-                    else linalg.precise(ours) - linalg.precise(theirs)
-                )
-                distances[part] = self.scaled(
-                    np.sqrt(np.vecdot(gaps, gaps) / (255**2 if exact else 1))
-                )
-        distances[self.failed[places] | probes.failed[others]] = np.inf
+                distances[part] = self._of_rows(ours, theirs)
         return distances
+
+    def _of_rows(self, ours: Array, theirs: Array) -> Array:
+        if self.metric == "cosine":
+            return self._from_products(np.vecdot(ours, theirs))
+        exact = ours.dtype == theirs.dtype == np.uint8
+        gaps = (
+            ours - theirs.astype(float) if exact else linalg.precise(ours) - linalg.precise(theirs)
+        )
+        return self._rounded(np.sqrt(np.vecdot(gaps, gaps) / (255**2 if exact else 1)))
+
+    def _from_tiles(
+        self, places: Array, rows: Array, probes: "FeatureTable", others: Array, columns: Array
+    ) -> Array:
+        """Pick the pairs out of the products of a few of their `rows` with all their `columns`."""
+        order = None if (places[1:] >= places[:-1]).all() else np.argsort(places)
+        bounds = np.append(np.searchsorted(places, rows, sorter=order), len(places))
+        theirs = np.empty((len(columns), self.rows.shape[1]), probes[:1].dtype)
+        for part in linalg.blocks(len(columns), _CACHED_VALUES // theirs.shape[1]):
+            theirs[part] = probes[columns[part]]
+        column_of = np.zeros(len(probes.rows), np.intp)
+        column_of[columns], energies = np.arange(len(columns)), self._energies(theirs)
+        distances = np.empty(len(places))
+
+        def score(tile: slice) -> None:
+            ours, own = self[rows[tile]], bounds[tile.start : tile.stop + 1]
+            pairs = slice(own[0], own[-1]) if order is None else order[own[0] : own[-1]]
+            down, along = (
+                np.repeat(np.arange(len(ours)), np.diff(own)),
+                column_of.take(others[pairs]),
+            )
+            both = (self._energies(ours)[down], energies[along]) if self.metric != "cosine" else ()
+            products = linalg.inner_products(ours, theirs).take(down * len(columns) + along)
+            distances[pairs] = self._from_products(products, *both)
+
+        list(on_blas_cores(score, list(linalg.blocks(len(rows), _TILE_DISTANCES // len(columns)))))
+        return distances
+
+    def _energies(self, rows: Array) -> Array:
+        return np.ones(len(rows)) if self.metric == "cosine" else linalg.energies(rows)
+
+    def _from_products(self, products: Array, *energies: Array) -> Array:
+        """Distances, in the memory of the inner products."""
+        if self.metric == "cosine":
+            np.subtract(1 + _ROUNDING, products, out=products)
+            return np.subtract(products, _ROUNDING, out=products)
+        both = np.add(*energies)
+        products *= -2
+        return self._rounded(linalg.root(np.add(products, both, out=products), both))
+
+    def _rounded(self, lengths: Array) -> Array:
+        distances = self.scaled(lengths)
+        coarse = distances * (1 + 2 * _ROUNDING)
+        return np.subtract(coarse, np.subtract(coarse, distances, out=distances), out=distances)
 
     def scaled(self, lengths: Array) -> Array:
         """L2 distances, as the metric gives them."""

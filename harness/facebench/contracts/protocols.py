@@ -26,6 +26,8 @@ class Census:
     group_noun: str = "group"
     notes: tuple[str, ...] = ()
     digest: str = ""  # of the pixels, people and groups
+    noun: str = "image"  # or "template", if each of these samples is pooled from several images
+    named: bool = True  # if not, `people` are only what the mated pairs of a list imply
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -18,6 +18,7 @@ from facebench.registry.fingerprint import Fingerprints
 from facebench.registry.plugin_files import PluginFiles
 from facebench.results.run import Cell, Run
 from facebench.samples.pipeline import CellImages, Pipeline
+from facebench.samples.vectors import Vectors
 from facebench.tasks.task import Job, Outcome, PlannedCell, Task
 
 MOST_JOBS = 256
@@ -52,8 +53,8 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
 
         for at, cell in enumerate(planned):
             specs = steps_of(cell.framing, *cell.perturb, *cell.preprocess, cell.method)
-            if cell.failure:
-                outcomes[at] = Outcome(status="failed", reason=cell.failure)
+            if cell.stopped:
+                outcomes[at] = cell.stopped
             elif (
                 cache
                 and fingerprints
@@ -113,6 +114,7 @@ def _computed(
 
 
 def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline) -> Cell:
+    are_vectors = isinstance(planned.images, Vectors)
     cell = task.cell(
         labels=planned.labels,
         split=planned.split,
@@ -120,7 +122,9 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline
         reason=outcome.reason,
         seconds=outcome.seconds,
         arrays={**outcome.arrays, **planned.split.arrays} if outcome.status == "ok" else {},
-        images=CellImages(pipeline, planned.perturb),
+        images=None
+        if are_vectors
+        else CellImages(pipeline, planned.perturb, planned.split.templates),
     )
     if cell.status == "skipped" and planned.framing:
         return replace(cell, reason=f"{cell.reason} (photographs with no face are left out)")
@@ -132,6 +136,11 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline
     remarks = [f"{whose}: {failures}."] if (failures := cell.failures()) else []
     if framing and (size := str(Size(*framing.frame.size))) != cell.labels["size"]:
         remarks.append(f"{label} takes crops of its own, at {size}.")
+    if are_vectors and (copies := cell.exact_matches()):
+        remarks.append(
+            f"{label}: two vectors of one person are equal in {counted(copies, 'comparison')}. "
+            "If those come from copies of one picture, they flatter the figures."
+        )
     if planned.method.third_party and cell.looks_reversed():
         remarks.append(
             f"{label} is far worse than chance, so its scores look reversed: they look like "

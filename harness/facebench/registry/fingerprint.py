@@ -16,10 +16,13 @@ import xxhash
 
 import facebench
 from facebench.contracts.parameters import settings_of
+from facebench.io.sources import stamp_of
 from facebench.registry.discovery import BUILT_IN
 from facebench.registry.plugin_files import PluginFiles, changed_at, files_in
 from facebench.registry.specs import Spec
 from facebench.registry.values import as_text, is_plain
+
+_MOST_READ_BYTES = 500_000_000
 
 
 def digest(*parts: object) -> str:
@@ -115,6 +118,9 @@ class Fingerprints:
     def _content(self, file: Path) -> tuple[str, float]:
         """A file's digest, and when it last changed."""
         if file not in self._of_file:
+            # Reading gigabytes of embeddings twice would take a tenth of some runs.
+            if (status := file.stat()).st_size > _MOST_READ_BYTES and (stamp := stamp_of(file)):
+                return self._of_file.setdefault(file, (str(stamp), changed_at(status)))
             state = xxhash.xxh3_128()
             with file.open("rb", buffering=0) as stream:
                 status = os.fstat(stream.fileno())

@@ -7,6 +7,8 @@ from itertools import repeat
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
+
 from facebench.errors import InputError
 from facebench.results.statistics import Interval, Tally, intervals
 from facebench.samples.labels import grouped
@@ -123,6 +125,13 @@ def swept(labels: Sequence[str]) -> tuple[str, list[str]] | None:
             title = "".join(cut[0][:at])[:-1] + "".join(cut[0][at + 1 :])
             return title, [each[at] for each in cut]
     return None
+
+
+def rate_text(name: str) -> str:
+    """The rate of a metric's name, as a heading gives it: 0.1%, but 1e-4."""
+    if (rate := rate_in(name)) >= 1e-3:
+        return f"{100 * rate:g}%"
+    return np.format_float_scientific(rate, trim="-", exp_digits=1)
 
 
 def rate_in(name: str) -> float:

@@ -51,6 +51,14 @@ class Cell(ABC):
         """What failed to acquire, in words."""
         return ""
 
+    def exact_matches(self) -> int:
+        """How many mated comparisons are at no distance at all."""
+        return 0
+
+    def omitted(self) -> str:
+        """If there were too many scores to keep them all: what was kept, in words."""
+        return ""
+
     def looks_reversed(self) -> bool:
         """Whether its scores are far worse than chance."""
         return False

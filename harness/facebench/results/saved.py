@@ -26,7 +26,7 @@ Document = dict[str, Any]
 Upgrade = Callable[[Document, dict[str, Array]], Document]
 
 _CELL_FIELDS = ("labels", "status", "reason", "seconds")
-_CENSUS_TEXTS = ("title", "size", "group_noun", "digest")
+_CENSUS_TEXTS = ("title", "size", "group_noun", "digest", "noun", "named")
 _CENSUS_LISTS = ("people", "group_names", "names", "notes")
 _CENSUS_ARRAYS = {"labels": "labels", "groups": "groups", "pictures": "originals"}
 
@@ -40,7 +40,7 @@ def _today(labels: dict[str, str]) -> dict[str, str]:
 
 
 def save(run: Run[Any], folder: Path) -> list[str]:
-    """Returns what the user should know of the saved config."""
+    """Returns what the user should know of what was saved."""
     writer = Writer(run.inputs())
     writer.claim_run(folder)
     public = anonymous(run)
@@ -71,7 +71,7 @@ def save(run: Run[Any], folder: Path) -> list[str]:
     options |= scrubber(options.get("name", ()))({"name": options.get("name")})
     text = json.dumps(document, indent=1, default=_plain) + "\n"
     writer.write_run(folder, text, config_text(options), lambda file: np.savez(file, **arrays))
-    return [
+    return [*filter(None, dict.fromkeys(x.omitted() for x in run.cells if x.status == "ok"))] + [
         f"{CONFIG_FILE} names {name} without its folder. To repeat the run, add that or link to it."
         for name in dict.fromkeys(lost)
     ]
@@ -142,7 +142,7 @@ def read_run(folder: Path, tasks: Sequence[Scoring], upgrades: Mapping[str, Upgr
 
 def _restored_split(split: dict[str, Any], arrays: Mapping[str, Array]) -> Split:
     dataset = split["dataset"]
-    fields: dict[str, Any] = {key: dataset[key] for key in _CENSUS_TEXTS}
+    fields: dict[str, Any] = {key: dataset[key] for key in _CENSUS_TEXTS if key in dataset}
     fields |= {key: tuple(dataset[key]) for key in _CENSUS_LISTS}
     fields |= {x: arrays[dataset[key]] for key, x in _CENSUS_ARRAYS.items()}
     census = Census(**fields)

@@ -1,7 +1,7 @@
 """Intervals and tests for rates whose trials come in clusters: one person's probes are alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import xxhash
 
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
+from facebench.linalg import blocks
 from facebench.results.quantiles import beta_quantile, t_quantile
 
 Interval = tuple[float, float]
@@ -65,11 +66,15 @@ def _korn_graubard(counts: Array, trials: Array, distinct: Array) -> tuple[Array
     )
     t_probes, t_people = np.split(t_quantile(np.concatenate([probes, people]).clip(2) - 1), 2)
     effective *= (t_probes / t_people) ** 2
+    return _clopper_pearson(rates, effective)
+
+
+def _clopper_pearson(rates: Array, effective: Array, decimals: int = 8) -> tuple[Array, Array]:
     # The upper limit of a rate is one less the lower limit of its complement.
     events = np.concatenate([rates * effective, (1 - rates) * effective])
     limits = beta_quantile(0.025, events, np.tile(effective, 2) - events + 1)
     # Rounded, since the last bits depend on which other cells are computed in the same call.
-    return limits[: len(rates)].round(8), (1 - limits[len(rates) :]).round(8)
+    return limits[: len(rates)].round(decimals), (1 - limits[len(rates) :]).round(decimals)
 
 
 def _residuals(counts: Array, trials: Array) -> Array:
@@ -86,6 +91,77 @@ def _least_design_effect(distinct: Array) -> Array:
     # The size of the cluster that a probe is in, on average.
     size = (distinct**2).sum(axis=-1) / distinct.sum(axis=-1)
     return 1 + LEAST_CORRELATION * (size - 1)
+
+
+class FalseAccepts(NamedTuple):
+    """Non-mated pairs, person by person. With two `sides`, each counts under both its people."""
+
+    counts: Array
+    trials: Array
+    repeats: int = 1
+    sides: int = 1
+
+    @property
+    def pairs(self) -> float:
+        return float(self.trials.sum()) / self.sides
+
+    @property
+    def rate(self) -> float:
+        return float(self.counts.sum() / self.trials.sum())
+
+    @property
+    def residuals(self) -> Array:
+        """How far each person moves the rate."""
+        return (self.counts - self.rate * self.trials) / self.pairs
+
+    def interval(self, rate: float) -> Interval | None:
+        """Around a rate near its own: Clopper-Pearson on an effective number of pairs."""
+        if (people := np.count_nonzero(self.trials)) <= self.sides:
+            return None
+        distinct = self.pairs / self.repeats
+        if self.sides == 1:
+            design = float(_least_design_effect(self.trials / self.repeats))
+        else:  # The cluster is then the pairs between two people.
+            design = 1 + LEAST_CORRELATION * max(2 * distinct / (people * (people - 1)) - 1, 0)
+        if independent := self.rate * (1 - self.rate) / distinct:
+            # A pair's own variance is in the residuals of both its people.
+            variance = people / (people - 1) * float((self.residuals**2).sum())
+            design = max(design, variance / independent - (self.sides - 1))
+        t_pairs, t_people = t_quantile(np.array([distinct, people]).clip(2) - 1)
+        effective = distinct / design * (t_pairs / t_people) ** 2
+        low, high = _clopper_pearson(np.array([rate]), np.array([effective]), decimals=14)
+        return float(low[0]), float(high[0])
+
+
+def at_estimated_threshold(
+    hits: Tally, false: FalseAccepts, rate: float, hits_at: Callable[[int], float]
+) -> tuple[Tally, Interval | None]:
+    """A tally for tests, and an interval, of a rate whose threshold was set for a false `rate`.
+
+    `hits_at` gives the rate of hits at the threshold that allows so many false accepts. The true
+    threshold lies where the false rate's interval says (Woodruff 1952), which moves the hits. That
+    and their own interval are added as variances are (Zou and Donner 2008).
+    """
+    (given,), reach = intervals([hits]), false.interval(rate)
+    if not (given and reach):
+        return hits, None
+    fewest, most = (math.floor(each * false.pairs) for each in reach)
+    least, greatest, value = hits_at(fewest), hits_at(most + 1), hits.rate
+    # Whoever has more than their share of the false accepts tightens the threshold for all.
+    moved = -(greatest - least) / (reach[1] - reach[0]) * hits.trials.sum() * false.residuals
+    own = hits.counts - value * hits.trials
+    alike = max(float(own @ moved) / (math.sqrt((own @ own) * (moved @ moved)) or 1), 0)
+
+    def together(one: float, other: float) -> float:
+        return math.sqrt(one**2 + other**2 + 2 * alike * one * other)
+
+    # The true threshold may lie below every non-mated pair, where nothing is known.
+    low = value - together(value - given[0], value - least) if fewest >= false.repeats else 0
+    high = value + together(given[1] - value, greatest - value)
+    return hits._replace(counts=hits.counts + moved), (
+        round(max(low, 0), 8),
+        round(min(high, 1), 8),
+    )
 
 
 def difference_intervals(pairs: Sequence[tuple[Tally, Tally]]) -> list[Interval | None]:
@@ -174,7 +250,11 @@ def spread(events: Array, parts: Array) -> float | None:
 
 def probes_key(census: Census, *arrays: Array) -> tuple[str, ...]:
     """Equal for cells that were asked the same questions about the same images."""
-    return census.digest, *(xxhash.xxh3_64_hexdigest(x.astype(np.int32).data) for x in arrays)
+    state = xxhash.xxh3_128(repr(list(map(len, arrays))).encode())
+    for array in arrays:
+        for part in blocks(len(array), 1 << 16):
+            state.update(array[part].astype(np.int32).data)
+    return census.digest, state.hexdigest()
 
 
 def count_interval(counts: Array) -> Interval | None:

@@ -13,7 +13,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import listed
 from facebench.images import resize, to_unit
-from facebench.linalg import blocks, unit_rows
+from facebench.linalg import blocks, linked, unit_rows
 
 Reader = Callable[[int], Array]  # a grey picture, by its index
 
@@ -73,11 +73,7 @@ def with_recompressed(originals: Array, sketches: Array, read: Reader) -> Array:
     thumbnails = np.array([_thumbnail(read(at), _THUMBNAIL_SIDE) for at in suspects.tolist()])
     firsts = np.arange(len(originals))
     for pairs in _alike(thumbnails, _RECOMPRESSED):
-        # Copies of copies are copies: join each pair's families until nothing changes.
-        while ((ends := firsts[suspects[pairs]])[0] != ends[1]).any():
-            np.minimum.at(firsts, ends.max(axis=0), ends.min(axis=0))
-            while ((older := firsts[firsts]) != firsts).any():
-                firsts = older
+        firsts = linked(firsts, suspects[pairs])  # Copies of copies are copies.
     return firsts[originals]
 
 

@@ -15,6 +15,7 @@ from facebench.linalg import blocks, compact, distinct, flatten
 from facebench.registry.specs import Chain, Spec
 from facebench.samples.pixels import Images
 from facebench.samples.spot_checks import check_batch
+from facebench.samples.templates import Templates
 
 # Steps get batches that fit the processor's cache, which makes them several times faster.
 _STEP_VALUES = 1 << 17
@@ -42,7 +43,7 @@ class Pipeline:
         self._kept_bytes = 0
         self._draws: dict[tuple[object, ...], Draws] = {}
         self._checked: set[Spec] = set()
-        self.features: dict[str, Any] = {}  # of embedders that learn nothing, by their labels
+        self.features: dict[object, Any] = {}  # of embedders that learn nothing
 
     def check_steps(self, perturb: Chain) -> None:
         """See that a third party's step treats each image on its own."""
@@ -162,11 +163,13 @@ class CellImages:
 
     pipeline: Pipeline
     perturb: Chain
+    templates: Templates | None = None  # if so, each is shown by its first image
 
     def gallery(self, images: Array) -> Array:
         return self.probes(images, 0, clean=True)
 
     def probes(self, images: Array, repeat: int, clean: bool = False) -> Array:
+        images = self.templates.firsts(images) if self.templates else images
         if not self.pipeline.images.acquired(images).any():
             return to_unit(self.pipeline.images[images])
         return to_unit(self.pipeline.perturbed(images, () if clean else self.perturb, repeat))

@@ -3,11 +3,11 @@
 import os
 import time
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -32,6 +32,7 @@ from facebench.samples import copies
 from facebench.samples.labels import grouped
 from facebench.samples.pixels import Pixels
 from facebench.samples.table import Samples
+from facebench.threads import MOST_THREADS, in_threads
 
 _CHUNK, _TRIAL = 16, 8
 _MOST_HELD_VALUES = 1 << 17  # A larger picture is resized at once, and not with its chunk.
@@ -81,7 +82,7 @@ class Reading:
         # Once it has freed a block this large, glibc stops handing each chunk's memory back to the
         # system, which costs a tenth of the time.
         np.empty(1 << 24, np.uint8)
-        images = samples.faces.images
+        images = samples.listed.images
         with blame(samples.label, "load"):
             if isinstance(images, ImageFiles) and images.plain:
                 self._read_files(images, cache)
@@ -123,7 +124,9 @@ class Reading:
         slow = time.perf_counter() - started > _SLOW_SECONDS * _TRIAL
         # Each decoding sets warning filters, which is unsafe in threads. This puts them back.
         with warnings.catch_warnings(action="ignore"):
-            self._take((_on_every_core if slow else map)(self._seen, _chunks(due)))
+            cores = min(os.cpu_count() or 1, MOST_THREADS)
+            chunks = _chunks(due)
+            self._take(in_threads(self._seen, chunks, cores) if slow else map(self._seen, chunks))
         recalled = {at: known[digest] for at, digest in digests.items() if digest in known}
         self._take(_recalled(stored, recalled))
         if cache and slow and len(digests) - len(recalled) >= _WORTH_KEEPING:
@@ -187,13 +190,13 @@ class Reading:
 
     def _is_stored(self, form: Array) -> bool:
         """Whether the dataset's own array already holds its images in this form."""
-        images = self._samples.faces.images
+        images = self._samples.listed.images
         alike = isinstance(images, np.ndarray) and images.shape[1:] == form.shape
         return alike and isinstance(images, np.ndarray) and images.dtype == np.uint8
 
     def _room(self, first: Array) -> Pixels:
         if self._is_stored(first):
-            return Pixels(np.ascontiguousarray(self._samples.faces.images))
+            return Pixels(np.ascontiguousarray(self._samples.listed.images))
         holder = f"At {Size(*first.shape[1::-1])}, {self._samples.label}"
         size, advice = len(self._places) * first.nbytes, "Choose a smaller --size."
         limits.within(size, limits.MOST_SET_BYTES, "bytes", holder, advice)
@@ -240,17 +243,3 @@ def _recalled(stored: Mapping[str, Array], rows: Mapping[int, int]) -> Iterator[
     for part in blocks(len(rows), 8 * _CHUNK):
         _, texts, sketches, *forms = (each[own[part]] for each in stored.values())
         yield [_Seen(places[part], texts.astype(str).tolist(), sketches, forms)]
-
-
-def _on_every_core(work: Callable[[Any], Any], chunks: Iterable[Any]) -> Iterator[Any]:
-    """`map`, in threads. Unlike the executor's own, it reads only a little ahead."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    threads = min(os.cpu_count() or 1, 8)  # Beyond that, they wait for Python's lock.
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Any]] = deque()
-        for chunk in chunks:
-            waiting.append(pool.submit(work, chunk))
-            if len(waiting) > 4 * threads:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)

@@ -16,6 +16,7 @@ from facebench.registry.specs import Spec
 from facebench.registry.values import numbers
 from facebench.samples.labels import spelt_as_in
 from facebench.samples.loading import Loaded
+from facebench.samples.templates import Templates
 
 _FOR_TRAINING = [
     re.compile(words)
@@ -50,6 +51,7 @@ class Split:
     summary: str = ""  # the first line of the heading, if it is not that of a set of faces
     # The questions that every cell is asked, where the rounds do not tell them: a list of pairs.
     arrays: Mapping[str, Array] = field(default_factory=dict)
+    templates: Templates | None = None  # the images of each sample, if those are templates
 
     @cached_property
     def digest(self) -> str:
@@ -59,15 +61,25 @@ class Split:
             state.update(repr((each.number, each.repeats, [len(x) for x in indices])).encode())
             state.update(b"".join(x.tobytes() for x in indices))
         for name, array in self.arrays.items():
-            state.update(name.encode() + array.tobytes())
+            state.update(name.encode())
+            state.update(np.ascontiguousarray(array).data)
         return state.hexdigest()
+
+    @cached_property
+    def used(self) -> Array:
+        """A mask of the samples that any round trains on, enrolls or probes."""
+        used = np.zeros(len(self.census), bool)
+        for each in self.rounds:
+            used[each.fold.train] = used[each.fold.enrolled] = used[each.fold.probes] = True
+        return used
 
     def heading(self) -> tuple[str, ...]:
         census = self.census
         people = counted(len(census.people), "person", "people")
+        people = f"{people}, " * census.named
         size = f" of {census.size}" if census.size else ""
         return (
-            self.summary or f"{census.title}: {people}, {counted(len(census), 'image')}{size}",
+            self.summary or f"{census.title}: {people}{counted(len(census), census.noun)}{size}",
             *([f"Trained on {self.trained_on}"] if self.trained_on else []),
             *census.notes,
             *self.notes,

@@ -13,55 +13,88 @@ from facebench.contracts.protocols import Census
 from facebench.errors import InputError, blame
 from facebench.images import stored_form
 from facebench.registry.specs import Spec
-from facebench.samples.labels import checked_labels, numbered
+from facebench.samples.labels import checked_numbering
 
 
 class Samples:
-    """What a dataset holds, checked. `faces` has names, and labels that obey the one rule."""
+    """What a dataset holds, checked.
 
-    def __init__(self, dataset: Spec) -> None:
+    `census` is as far as it is known before any picture is read.
+    """
+
+    def __init__(self, dataset: Spec, needs_people: bool = True) -> None:
         self.label = dataset.label
         with blame(self.label, "load"):
             faces = dataset.plugin.load()
             if not isinstance(faces, Faces):
                 raise InputError(f"{self.label} is not a set of labelled faces.")
             self.names = _names(faces, self.label)
-            source, groups = faces.title or self.label, faces.groups
-            self.faces = replace(
-                faces,
-                subjects=checked_labels(faces.subjects, "person", source, self.names),
-                groups=None
-                if groups is None
-                else checked_labels(groups, "group", source, self.names),
-                names=self.names,
-                title=faces.title or dataset.name,
-            )
+            self.listed = replace(faces, names=self.names, title=faces.title or dataset.name)
+            self.census = _census(self.listed, self.names, faces.title or self.label)
+        if needs_people:
+            need_people(self.census)
 
     def __len__(self) -> int:
         return len(self.names)
 
+    @cached_property
+    def faces(self) -> Faces:
+        """As they are `listed`, but with labels that obey the one rule."""
+        census = self.census
+        groups = [census.group_names[at] for at in census.groups] if census.group_names else None
+        return replace(self.listed, subjects=self.subjects, groups=groups)
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        return [self.census.people[at] for at in self.census.labels.tolist()]
+
+    @property
+    def are_vectors(self) -> bool:
+        return are_vectors(self.listed)
+
     def image(self, at: int) -> Array:
         """One picture in its stored form, at its own size."""
         with blame(self.label, "load"):
-            return stored_form(np.asarray(self.faces.images[at]), f"{self.label}: {self.names[at]}")
+            return stored_form(
+                np.asarray(self.listed.images[at]), f"{self.label}: {self.names[at]}"
+            )
 
-    @cached_property
-    def census(self) -> Census:
-        """As far as it is known before any picture is read."""
-        faces = self.faces
-        people, labels = numbered(faces.subjects)
-        group_names, groups = ((), 0 * labels) if faces.groups is None else numbered(faces.groups)
-        return Census(
-            people,
-            labels,
-            group_names,
-            groups,
-            self.names,
-            originals=np.arange(len(self)),
-            title=faces.title,
-            group_noun=faces.group_noun,
-            notes=tuple(faces.notes),
+
+def are_vectors(faces: Faces) -> bool:
+    return getattr(faces.images, "ndim", None) == 2
+
+
+def need_people(census: Census) -> None:
+    if not census.named:
+        raise InputError(
+            f"{census.title} does not say who its images show. Give it a column of people, or "
+            "score a list of its pairs with `verify --pairs FILE`."
         )
+
+
+def _census(faces: Faces, names: tuple[str, ...], source: str) -> Census:
+    each = np.arange(len(names), dtype=np.int32)
+    people, labels = names, each
+    if faces.subjects is not None:
+        people, labels = checked_numbering(faces.subjects, "person", source, names)
+    group_names, groups = (
+        ((), 0 * each)
+        if faces.groups is None
+        else checked_numbering(faces.groups, "group", source, names)
+    )
+    return Census(
+        people,
+        labels,
+        group_names,
+        groups,
+        names,
+        originals=np.arange(len(names)),
+        title=faces.title,
+        group_noun=faces.group_noun,
+        notes=tuple(faces.notes),
+        noun="vector" if are_vectors(faces) else "image",
+        named=faces.subjects is not None,
+    )
 
 
 def only(census: Census, kept: Array) -> Census:
@@ -89,9 +122,11 @@ def _names(faces: Faces, label: str) -> tuple[str, ...]:
     if not count:
         raise InputError(f"{label} holds no images.")
     limits.within(count, limits.MOST_IMAGES, "images", label)
-    for what in ("subjects", "groups", "names"):
-        if (given := getattr(faces, what)) is not None and len(given) != count:
+    columns = {x: getattr(faces, x) for x in ("subjects", "groups", "names", "templates", "media")}
+    for what, given in (*columns.items(), *faces.attributes.items()):
+        if given is not None and len(given) != count:
             raise InputError(f"{label} has {count} images but {len(given)} {what}.")
     if faces.names is None:
-        return tuple(f"image {at}" for at in range(1, count + 1))
+        noun = "vector" if are_vectors(faces) else "image"
+        return tuple(f"{noun} {at}" for at in range(1, count + 1))
     return tuple(faces.names)

@@ -25,7 +25,8 @@ from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.samples.labels import grouped
 from facebench.samples.spot_checks import check_batch
-from facebench.tasks.inputs import Features, Inputs, Request
+from facebench.tasks.features import Features, features_for, is_plain_embedder
+from facebench.tasks.inputs import Inputs, Request
 from facebench.tasks.task import STOPS
 
 Models = dict[Spec, Model | Exception]
@@ -37,7 +38,7 @@ class Enrolled:
 
     label: str
     gallery: Gallery
-    images: Array  # the gallery's, as indices into the dataset
+    images: Array  # the gallery's images or templates, as indices into the dataset
     people: Array  # for each column of the distances, a label of the dataset
     inputs: Inputs
     features: Features | None = None
@@ -94,10 +95,11 @@ class Enrolled:
         def distances(batch: Array) -> Array:
             return match(self.gallery, read_only(batch), self._count).distances
 
-        few = self.inputs.pipeline.acquired(probes[:: max(len(probes) // 5, 1)][:6])
-        batch = next(self.inputs.probes([Request(few if len(few) else self.images[:1])]))()
+        few = self.inputs.images_of(probes[:: max(len(probes) // 5, 1)][:6])[0][:6]
+        own = self.inputs.images_of(self.images[:2])[0][:2]
+        batch = next(self.inputs.probes([Request(few if len(few) else own[:1])]))()
         if len(batch) < 3:  # Upside down, since a distance of zero is all rounding error.
-            batch = np.concatenate([batch, *[self.inputs.known(self.images[:2])[:, ::-1]] * 2])
+            batch = np.concatenate([batch, *[self.inputs.known(own)[:, ::-1]] * 2])
         with blame(self.label, "distances"):
             whole = distances(batch)
         with blame(self.label, "a spot check"):
@@ -132,11 +134,11 @@ def fit_and_enroll(
     recognizers: Sequence[Spec], inputs: Inputs, labels: Array, fold: Fold
 ) -> dict[Spec, Enrolled | Exception]:
     """`labels` are of the whole dataset. A recognizer that stops has its reason in its place."""
-    batch = cache(lambda: inputs.known(inputs.pipeline.acquired(fold.enrolled)))
-    trained = inputs.pipeline.acquired(fold.train)
+    batch = cache(lambda: inputs.known(inputs.images_of(fold.enrolled)[0]))
+    trained, samples = inputs.images_of(fold.train)
     train = batch if fold.gallery is None else partial(inputs.known, trained)
     ready: dict[Spec, Enrolled | Exception] = {}
-    for spec, model in fit(recognizers, train, labels[trained]).items():
+    for spec, model in fit(recognizers, train, labels[samples]).items():
         try:
             if isinstance(model, Exception):
                 raise model
@@ -186,7 +188,7 @@ def enroll(
     batch: Callable[[], Array] | None = None,
 ) -> Enrolled:
     """Enroll these images of the dataset. `batch` gives them, if it is shared with others."""
-    people, acquired = distinct(labels[images]), inputs.pipeline.images.acquired(images)
+    people, acquired = distinct(labels[images]), inputs.acquired(images)
     images, faceless = images[acquired], images[~acquired]
     if not len(images):
         raise Skip("the detector found no face in any gallery image")
@@ -194,13 +196,23 @@ def enroll(
     columns = np.searchsorted(people, present) if len(present) < len(people) else None
     gallery: Gallery
     with blame(recognizer.label, "enroll"):
-        if features := inputs.features(recognizer, model):
+        # A fit's features serve one gallery, so they are not worth a table for the whole dataset.
+        kept = inputs.templates or not recognizer.plugin.learns
+        if features := features_for(recognizer, model, inputs) if kept else None:
             features.embedder.admit(len(images))
             table = features.clean(inputs, images)
             gallery = NearestGallery.among(features.embedder.embed, table, images, numbers)
         else:
             gallery = model.enroll(batch() if batch else inputs.known(images), numbers)
     return Enrolled(recognizer.label, gallery, images, people, inputs, features, faceless, columns)
+
+
+def spot_check(spec: Spec, model: Model, inputs: Inputs, labels: Array, fold: Fold) -> None:
+    """`Enrolled.check`, on a gallery of a few of the fold's references."""
+    some = fold.enrolled[:100]
+    if len(some := some[inputs.acquired(some)]):
+        few = some[: 4 if is_plain_embedder(model) else 1]
+        enroll(spec, model, inputs, labels, few).check(fold.probes)
 
 
 def _renumbered(labels: Array) -> tuple[Array, Array]:

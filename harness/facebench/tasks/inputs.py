@@ -1,6 +1,5 @@
 """What recognizers are handed: pixels, or something shorter that gives the same distances."""
 
-import typing
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -10,19 +9,16 @@ import numpy as np
 
 from facebench import linalg
 from facebench.contracts.arrays import Array, read_only
-from facebench.contracts.embedding import Embedder
-from facebench.contracts.matching import FeatureTable, features_of
-from facebench.contracts.recognizers import Model
 from facebench.errors import blame
 from facebench.images import to_unit
-from facebench.io.cache import Memo
 from facebench.registry.specs import Chain, Spec
 from facebench.samples.pipeline import Pipeline
+from facebench.samples.templates import Templates
+from facebench.samples.vectors import Vectors
 
 _BATCH_IMAGES = 512
 _BATCH_VALUES = 1 << 24
 _MOST_IMAGES_IN_SPAN = 3000
-_MOST_SPARE_BYTES = 256 << 20  # of features that are kept only in case they are wanted again
 _MOST_KEPT_BYTES = 32 << 20  # of perturbed images, from one level of a sweep to the next
 # Past this share of changed pixels, a full matrix product is the quicker.
 _MOST_CHANGED = 0.04
@@ -38,95 +34,58 @@ class Request:
 
 
 class Inputs:
-    """The images themselves."""
+    """The images themselves. With `templates`, the samples of a split are pooled from them."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, templates: Templates | None = None) -> None:
+        self.pipeline, self.templates = pipeline, templates
         self.values_per_image = pipeline.clean(pipeline.example()).size
         self.batch_size = max(1, min(_BATCH_IMAGES, _BATCH_VALUES // self.values_per_image))
 
+    def acquired(self, samples: Array) -> Array:
+        """A mask of those that have a face. A template tells only when it is pooled."""
+        if self.templates:
+            return np.ones(len(samples), bool)
+        return self.pipeline.images.acquired(samples)
+
+    def images_of(self, samples: Array) -> tuple[Array, Array]:
+        """Their images that have a face, and the sample of each."""
+        images = samples
+        if self.templates:
+            images = self.templates.images_of(samples)
+            samples = np.repeat(samples, self.templates.sizes(samples))
+        acquired = self.pipeline.images.acquired(images)
+        return images[acquired], samples[acquired]
+
     def known(self, images: Array) -> Array:
         """Training or gallery images."""
-        return read_only(to_unit(self.pipeline.clean(images)))
+        return self._handed(self.pipeline.clean(images))
 
     def probes(self, requests: Iterable[Request]) -> Iterator[Callable[[], Array]]:
         """For each request, what gives its batch. One that nobody calls for is never made."""
         for request in requests:
-            yield cache(partial(lambda each: read_only(to_unit(self._made(each))), request))
-
-    def features(self, recognizer: Spec, model: Model) -> "Features | None":
-        """What embeds each image once for all folds and cells, if the model is such an embedder."""
-        if recognizer.plugin.learns or not is_plain_embedder(model):
-            return None
-        kept = self.pipeline.features
-        if recognizer.label not in kept:
-            if sum(each.nbytes for each in kept.values()) > _MOST_SPARE_BYTES:
-                kept.clear()
-            kept[recognizer.label] = Features(recognizer, model)
-        return kept[recognizer.label]
+            yield cache(partial(lambda each: self._handed(self._made(each)), request))
 
     def _made(self, request: Request) -> Array:
         return self.pipeline.perturbed(request.images, request.perturb, request.repeat)
 
-
-def is_plain_embedder(model: object) -> typing.TypeGuard[Embedder]:
-    """Whether its distances follow from its features alone."""
-    return isinstance(model, Embedder) and type(model).enroll is Embedder.enroll
+    def _handed(self, batch: Array) -> Array:
+        return read_only(batch if isinstance(self.pipeline.images, Vectors) else to_unit(batch))
 
 
-class Features:
-    """An embedder's features of the clean images of a dataset, each computed when first wanted."""
-
-    def __init__(self, recognizer: Spec, embedder: Embedder) -> None:
-        self._recognizer, self.embedder = recognizer, embedder
-        self._table: FeatureTable | None = None
-
-    @property
-    def nbytes(self) -> int:
-        return (
-            0
-            if self._table is None
-            else self._table.rows[:1].nbytes * int(self._table.filled.sum())
-        )
-
-    def clean(self, inputs: Inputs, images: Array) -> FeatureTable:
-        """A table with a row for each image of the dataset, in which these are filled."""
-        if self._table is None:
-            self._table = FeatureTable(len(inputs.pipeline.images), self.embedder.distance)
-        missing = images[~self._table.filled[images]]
-        if len(missing):
-            spec, pipeline = self._recognizer, inputs.pipeline
-            memo = Memo() if spec.plugin.learns else pipeline.memo(spec)
-
-            def embedded(some: Array) -> Array:
-                return features_of(self.embedder.embed, inputs.known(some))
-
-            for some, rows in memo.each(
-                missing, pipeline.images.marks, embedded, inputs.batch_size
-            ):
-                self._table.put(some, rows)
-        return self._table
-
-    def probes(
-        self, inputs: Inputs, request: Request, batch: Callable[[], Array]
-    ) -> tuple[FeatureTable, Array]:
-        """A table that holds the request's features, and their places in it."""
-        table, images = self._table, request.images
-        spare = table is not None and (
-            table.rows.nbytes <= _MOST_SPARE_BYTES or table.filled[images].all()
-        )
-        if spare and not request.perturb:
-            return self.clean(inputs, images), images
-        features = features_of(self.embedder.embed, batch())
-        return FeatureTable.of(features, self.embedder.distance), np.arange(len(images))
-
-
-def inputs_for(recognizers: Iterable[Spec], pipeline: Pipeline, known: Array) -> Inputs:
+def inputs_for(
+    recognizers: Iterable[Spec],
+    pipeline: Pipeline,
+    known: Array,
+    templates: Templates | None = None,
+) -> Inputs:
     """The quickest that suit them all.
 
     `known` are the images that any fold trains on or enrolls.
     """
-    inputs = Inputs(pipeline)
+    inputs = Inputs(pipeline, templates)
+    if templates:
+        return inputs
+    known = pipeline.acquired(known)
     short = 0 < len(known) <= min(_MOST_IMAGES_IN_SPAN, inputs.values_per_image // 2)
     if short and all(spec.plugin.gram_only for spec in recognizers):
         return Coordinates(pipeline, known)
@@ -163,9 +122,6 @@ class Coordinates(Inputs):
 
     def known(self, images: Array) -> Array:
         return read_only(self._known[self._places[images], None])
-
-    def features(self, recognizer: Spec, model: Model) -> None:
-        return None
 
     def probes(self, requests: Iterable[Request]) -> Iterator[Callable[[], Array]]:
         # Small batches, as in a sweep over noise, wait to be multiplied as one.

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -9,23 +10,27 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from facebench.contracts.abilities import HasVectors
 from facebench.contracts.arrays import Array
+from facebench.contracts.datasets import Faces
 from facebench.contracts.parameters import Size
-from facebench.contracts.protocols import Census, Training
-from facebench.contracts.recognizers import Matches
-from facebench.errors import PluginError, blame, counted
+from facebench.contracts.protocols import Census, Fold, Training
+from facebench.contracts.recognizers import Matches, Model
+from facebench.errors import InputError, PluginError, Skip, blame, counted
 from facebench.io.cache import Cache
-from facebench.linalg import blocks
+from facebench.linalg import blocks, distinct
 from facebench.options import Experiment
-from facebench.registry.specs import Spec, chain_label
+from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.results.run import Cell
 from facebench.samples.labels import grouped
-from facebench.samples.loading import CROP_SIZE, Loaded, load
+from facebench.samples.loading import CROP_SIZE, Loaded, images_among, load, unread
 from facebench.samples.pixels import Pixels
 from facebench.samples.splits import Round, Split, make_split, trainings
-from facebench.samples.table import Samples
-from facebench.tasks.fitting import Enrolled, fit_and_enroll
-from facebench.tasks.inputs import Request, inputs_for
+from facebench.samples.table import Samples, need_people
+from facebench.samples.vectors import Vectors
+from facebench.tasks.features import Features, features_for
+from facebench.tasks.fitting import Enrolled, fit, fit_and_enroll, overrides_fit, spot_check
+from facebench.tasks.inputs import Inputs, Request, inputs_for
 from facebench.tasks.task import STOPS, Arrays, Item, Outcome, PlannedCell, Task, Work
 
 if TYPE_CHECKING:
@@ -51,16 +56,16 @@ class Recognition(Task):
     method = "recognizer"
 
     def plan(self, experiment: Experiment, cache: Cache | None) -> Iterator[PlannedCell]:
-        colours = sorted({bool(spec.plugin.colour) for spec in experiment.recognizer})
+        live = [spec for spec in experiment.recognizer if not isinstance(spec.plugin, HasVectors)]
+        colours = sorted({bool(spec.plugin.colour) for spec in live})
         for dataset, size in product(experiment.dataset, experiment.size):
-            samples = functools.cache(partial(Samples, dataset))
+            samples = functools.cache(partial(Samples, dataset, needs_people=False))
+            loader = Loader(dataset.label, samples, size, colours, cache, bool(live))
+            loader.refuse_steps(experiment)
             # Every detector starts from the same photographs, so those are listed once.
             settings = {
                 whole: list(
-                    self.settings(
-                        experiment,
-                        Loader(dataset.label, samples, size, () if whole else colours, cache),
-                    )
+                    self.settings(experiment, loader._replace(colours=()) if whole else loader)
                 )
                 for whole in dict.fromkeys(map(bool, experiment.detector))
             }
@@ -71,29 +76,20 @@ class Recognition(Task):
                     experiment.perturb,
                     experiment.recognizer,
                 ):
-                    data, colour = setting.data, bool(recognizer.plugin.colour)
-                    framing = None
-                    if detector and not setting.failure:
-                        framing = _framing(
-                            detector, experiment.faces[0], recognizer, Size.parse(data.census.size)
-                        )
-                    yield PlannedCell(
-                        {"dataset": dataset.label, "size": data.census.size, **setting.labels}
-                        | {"detector": detector.label if detector else ""}
-                        | {"preprocess": chain_label(preprocess), "perturb": chain_label(perturb)}
-                        | {"recognizer": recognizer.label},
-                        setting.split,
-                        data.photos if framing and data.photos else data.pixels[colour],
-                        recognizer,
-                        preprocess,
-                        perturb,
-                        framing=framing,
-                        failure=setting.failure,
-                    )
+                    cell = partial(_planned, experiment, loader, setting, perturb, recognizer)
+                    if recognizer in live:
+                        yield cell(detector, preprocess)
+                    # No step reaches stored vectors, so they get one row beside all the others.
+                    elif (detector, preprocess) == (
+                        experiment.detector[0],
+                        experiment.preprocess[0],
+                    ):
+                        yield cell(None, ())
 
     def settings(self, experiment: Experiment, loader: "Loader") -> Iterator[Setting]:
         """Those that the protocols and `--train` give, on one dataset at one size."""
         data, unloaded = loader.load()
+        need_people(data.census)
         drawn = experiment.test, experiment.seed, experiment.repeats
         for protocol, train in product(experiment.protocol, experiment.train):
             chosen = [(train or "", Training())] if unloaded else trainings(train, data, protocol)
@@ -105,6 +101,7 @@ class Recognition(Task):
                     )
                 except PluginError as error:
                     failure = str(error)
+                split = replace(split, templates=data.templates)
                 yield Setting({"protocol": protocol.label, "train": label}, data, split, failure)
 
     def shared_work(self, method: Spec) -> object:
@@ -121,23 +118,83 @@ class Loader(NamedTuple):
     size: Size | None
     colours: Sequence[bool]
     cache: Cache | None
+    reads_pictures: bool = True
 
-    def load(self, listed_images: Callable[[Census], Array] | None = None) -> tuple[Loaded, str]:
-        """All the images, or those that a function of the census lists.
+    def refuse_steps(self, experiment: Experiment) -> None:
+        """Refuse an option that changes pictures, if no picture is read."""
+        with suppress(PluginError):  # The cells will tell of it.
+            if self.samples().are_vectors or not self.reads_pictures:
+                for name in ("size", "detector", "preprocess", "perturb"):
+                    if any(getattr(experiment, name)):
+                        raise InputError(
+                            f"--{name} works on pictures, and this run has only vectors. "
+                            "Leave it out."
+                        )
+
+    def load(self, listed: Callable[[Census], Array] | None = None) -> tuple[Loaded, str]:
+        """All the samples, or those that a function of the census lists.
 
         If the dataset's plugin fails: no images, so that its cells still have their rows, and why.
         """
         try:
-            wanted = listed_images(self.samples().census) if listed_images else None
+            samples = self.samples()
+            if samples.are_vectors or not self.reads_pictures:
+                return unread(samples).pooled(samples.listed), ""
+            wanted = images_among(samples, listed) if listed else None
             size = self.size if self.colours else None
-            data = load(self.samples(), size, self.colours, wanted, self.cache)
+            data = load(samples, size, self.colours, wanted, self.cache).pooled(samples.listed)
         except PluginError as error:
             none = np.zeros(0, np.int32)
             census = Census((), none, (), none, (), none, size="0x0", title=self.label)
-            return Loaded(census, dict.fromkeys((False, True), Pixels(none))), str(error)
+            return Loaded(census, {}), str(error)
         if not self.colours:
             data = replace(data, census=replace(data.census, size=str(self.size or CROP_SIZE)))
         return data, ""
+
+
+def _planned(
+    experiment: Experiment,
+    loader: Loader,
+    setting: Setting,
+    perturb: Chain,
+    recognizer: Spec,
+    detector: Spec | None,
+    preprocess: Chain,
+) -> PlannedCell:
+    data, split = setting.data, setting.split
+    cell = PlannedCell(
+        {"dataset": loader.label, "size": data.census.size, **setting.labels}
+        | {"detector": detector.label if detector else ""}
+        | {"preprocess": chain_label(preprocess), "perturb": chain_label(perturb)}
+        | {"recognizer": recognizer.label},
+        split,
+        Pixels(np.zeros(0)),
+        recognizer,
+        preprocess,
+        perturb,
+    )
+    if setting.failure:
+        return replace(cell, stopped=Outcome(status="failed", reason=setting.failure))
+    if isinstance(recognizer.plugin, HasVectors) and perturb:
+        return replace(cell, stopped=Outcome.stopped(Skip("stored vectors cannot be perturbed")))
+    if isinstance(recognizer.plugin, HasVectors):
+        return replace(cell, images=_stored(recognizer, loader.samples().listed, data, split))
+    if detector and data.photos:
+        size = Size.parse(data.census.size)
+        framing = _framing(detector, experiment.faces[0], recognizer, size)
+        return replace(cell, images=data.photos, framing=framing)
+    return replace(cell, images=data.vectors or data.pixels[bool(recognizer.plugin.colour)])
+
+
+def _stored(recognizer: Spec, faces: Faces, data: Loaded, split: Split) -> Vectors:
+    """Only the images that the split uses need a vector."""
+    used = np.flatnonzero(split.used)
+    used = distinct(split.templates.images_of(used)) if split.templates else used
+    with blame(recognizer.label, "load"):
+        source, found = recognizer.plugin.vectors(faces, data.kept[used])
+    rows = np.full(len(data.kept), found[0])
+    rows[used] = found
+    return Vectors(source, rows, recognizer.label)
 
 
 def _framing(detector: Spec, faces: Spec, recognizer: Spec, size: Size) -> "Framing":
@@ -170,6 +227,35 @@ def collected(
                     yield item, Outcome.joined(parts.pop(item))
 
 
+def one_by_one(
+    inputs: Inputs,
+    labels: Array,
+    fold: Fold,
+    items: Sequence[Item],
+    is_first: bool,
+    scored: Callable[[Spec, Model, Features | None, Item], Arrays],
+) -> Iterator[tuple[Item, Outcome, bool]]:
+    """A round of `collected` in which no whole gallery is enrolled: fit, and score each cell."""
+    by_method = grouped(items, lambda item: item.method)
+    trained, samples = inputs.images_of(
+        fold.train[: None if any(map(overrides_fit, by_method)) else 0]
+    )
+    for spec, model in fit(
+        list(by_method), partial(inputs.known, trained), labels[samples]
+    ).items():
+        features = None
+        for item in by_method[spec]:
+            try:
+                if isinstance(model, Exception):
+                    raise model
+                if is_first and spec.third_party:
+                    spot_check(spec, model, inputs, labels, fold)
+                features = features or features_for(spec, model, inputs)
+                yield item, Outcome(scored(spec, model, features, item)), True
+            except STOPS as error:
+                yield item, Outcome.stopped(error), True
+
+
 def matched(work: Work, keep: Keeper) -> Iterator[tuple[Item, Outcome]]:
     """For each round, fit and enroll. Then match the probes with everyone who is enrolled."""
     job, census = work.job, work.job.split.census
@@ -177,8 +263,9 @@ def matched(work: Work, keep: Keeper) -> Iterator[tuple[Item, Outcome]]:
     for each in job.split.rounds:
         used[each.fold.train] = used[each.fold.enrolled] = True
     methods = (item.method for item in job.items)
+    known = np.flatnonzero(used)
     inputs = functools.cache(
-        lambda: inputs_for(methods, work.pipeline, work.pipeline.acquired(np.flatnonzero(used)))
+        partial(inputs_for, methods, work.pipeline, known, job.split.templates)
     )
     done, total = 0, sum(len(each.fold.probes) * len(each.repeats) for each in job.rounds())
     total *= len({item.perturb for item in job.items})
@@ -212,7 +299,7 @@ def matched(work: Work, keep: Keeper) -> Iterator[tuple[Item, Outcome]]:
             for repeat in (current.repeats if perturb else current.repeats[-1:])
             for part in blocks(len(probes), size)
         ]
-        with_faces = [replace(x, images=work.pipeline.acquired(x.images)) for x in requests]
+        with_faces = [replace(x, images=x.images[inputs().acquired(x.images)]) for x in requests]
         batches = inputs().probes(x for x in with_faces if len(x.images))
         for request, acquired in zip(requests, with_faces, strict=True):
             batch = next(batches) if len(acquired.images) else partial(np.zeros, 0)
@@ -245,5 +332,7 @@ def failed_references(arrays: Arrays) -> dict[str, Array]:
 def failures_in_words(cell: Cell, count: int, noun: str, fate: str) -> str:
     said = [f"{counted(count, noun)} failed to acquire, counted as {fate}"] * bool(count)
     if references := len(cell.arrays.get("failed_references", ())):
-        said.append(f"{counted(references, 'gallery image')} could not be enrolled")
+        said.append(
+            f"{counted(references, f'gallery {cell.split.census.noun}')} could not be enrolled"
+        )
     return "; ".join(said)

@@ -45,7 +45,8 @@ def as_verification(run: Run[Any]) -> Run[VerificationCell]:
         if cell.status == "ok":
             if cell.scores is None:
                 raise InputError(
-                    "This run kept only each probe's five nearest. Run it with --save or "
+                    cell.omitted()
+                    or "This run kept only each probe's five nearest. Run it with --save or "
                     "keep_scores=True."
                 )
             used = ~np.isnan(cell.scores)
@@ -76,6 +77,8 @@ def write_scores(results: Run[Any]) -> str:
         )
     verification = as_verification(results) if results.task is IDENTIFICATION else results
     cell = next(cell for cell in verification.cells if cell.status == "ok")
+    if cell.omitted():
+        raise InputError(f"A score file needs every score. {cell.omitted()}")
     census, pairs = cell.split.census, cell.pairs
     people = np.array([guarded(name) for name in census.people], object)
     images = np.array([guarded(name) for name in census.names], object)

@@ -74,6 +74,8 @@ def beside(file: ScoreFile, run: Run[Any]) -> Run[Any]:
             f"{file.path} can join only a run with one dataset and split, and clean probes."
         )
     base = cells[0]
+    if base.omitted():
+        raise InputError(f"{file.path} cannot join a run that lacks some scores. {base.omitted()}")
     labels = base.labels | {"detector": "", "preprocess": "", "recognizer": file.label}
     if isinstance(base, VerificationCell):
         cell: Any = replace(

@@ -36,7 +36,7 @@ class PlannedCell:
     perturb: Chain = ()
     training: Images | None = None  # if the method is fitted on other images than these
     framing: "Framing | None" = None  # if `images` are photographs, in which faces must be found
-    failure: str = ""  # if the dataset's or the protocol's plugin failed
+    stopped: "Outcome | None" = None  # if it is known already that it cannot be run
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +83,15 @@ class Work(NamedTuple):
     pipeline: Pipeline
     training: Pipeline | None
     progress: Callable[[float], None]  # told the share of the job that is done
+
+    def undivided(self) -> "Work":
+        """With all the folds and probes, for a task that shares out something else."""
+        return self._replace(job=replace(self.job, share=(0, 1)))
+
+    def progress_of(self, item: Item) -> Callable[[float], None]:
+        """What is told the share of one cell, where cells are done one after another."""
+        items = self.job.items
+        return lambda share: self.progress((items.index(item) + share) / len(items))
 
 
 @dataclass(frozen=True, eq=False)

@@ -164,7 +164,7 @@ def _named_in(table: Path, rows: Sequence[EyeRow]) -> list[Path]:
 
 
 def _originals(faces: Faces) -> list[Original]:
-    assert faces.names
+    assert faces.names and faces.subjects is not None
     count = len(faces.images)
     groups = [""] * count if faces.groups is None else map(str, faces.groups)
     paths = faces.images.paths if isinstance(faces.images, ImageFiles) else [None] * count

@@ -22,10 +22,12 @@ from facebench.registry.discovery import Registry, one_command
 from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
 from facebench.registry.values import as_text
 from facebench.results.view import View
+from facebench.samples.table import are_vectors
 from facebench.tasks.task import Task
 from facebench.views.results import Results
 from facebench.workflows.options import (
     DEFAULT_PROTOCOL,
+    InMemory,
     alternatives,
     datasets,
     detectors_or_none,
@@ -143,6 +145,9 @@ def _experiment(
             values[name] = list(dict.fromkeys(map(read, several))) if each.many else read(value)
     values["plugin"] = registry.files
     method = task_of(command).method
+    own = [x.plugin.content for x in values["dataset"] if isinstance(x.plugin, InMemory)]
+    if sum(isinstance(x, Faces) and are_vectors(x) for x in own) == len(values["dataset"]) > 0:
+        values[method] = resolve(registry, method, alternatives(given.get(method), "embeddings"))
     if not alternatives(given.get(method)):  # What a stalled file offers is unknown: it gets a row.
         for file in registry.stalled:
             stand_in = Unavailable(f"{file} failed to load: {registry.broken[file]}")
@@ -153,7 +158,8 @@ def _experiment(
     if "pairs" in values and not {"all", "previous", None} & {*values["pairs"]}:
         for name in splitting:
             raise InputError(
-                f"{Path(values['pairs'][0]).name} says what is compared: leave out --{name}."
+                f"--pairs {Path(values['pairs'][0]).name} says what is compared: leave out "
+                f"--{name}."
             )
         values["protocol"] = []
     return Experiment(**values)

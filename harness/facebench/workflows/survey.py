@@ -33,6 +33,7 @@ _COPY_FRAME = "#d55e00"
 @dataclass(frozen=True)
 class Survey:
     title: str
+    images: int
     people: Counter[str]  # each with their number of images
     groups: Counter[str]
     sizes: Counter[str]
@@ -45,7 +46,7 @@ class Survey:
     def contact_sheet(self) -> "Image.Image":
         """A row a person. Duplicates are framed."""
         shown = sum(map(len, self.tiles))
-        title = f"{self.title}: {shown:,} of {counted(self.people.total(), 'image')}"
+        title = f"{self.title}: {shown:,} of {counted(self.images, 'image')}"
         return sheet(self.tiles, title, _SHEET_HEIGHT)
 
 
@@ -66,7 +67,7 @@ def survey(dataset: Spec) -> Survey:
     if isinstance(dataset.plugin, Dataset):
         with blame(dataset.label, "load"):
             dataset = replace(dataset, plugin=dataset.plugin.entire())
-    samples = Samples(dataset)
+    samples = Samples(dataset, needs_people=False)
     faces, names, people, labels = (
         samples.faces,
         samples.names,
@@ -88,9 +89,9 @@ def survey(dataset: Spec) -> Survey:
         notes.append(f"A run resizes the images to {Size(*faces.size)}")
     elif reading.unequal_sizes():
         notes.append("The images differ in size, so a run needs --size")
-    disputed = copies.disputed(originals, labels)
+    disputed = copies.disputed(originals, labels) & samples.census.named
     if disputed.any():
-        filed = [f"{name} ({person})" for name, person in zip(names, faces.subjects, strict=True)]
+        filed = [f"{name} ({person})" for name, person in zip(names, samples.subjects, strict=True)]
         which = copies.in_words(copies.families(originals, filed, disputed))
         if (origin := getattr(dataset.plugin, "origin", None)) and origin.misfiled:
             notes.append(f"It is published with the same picture under two people: {which}")
@@ -113,14 +114,15 @@ def survey(dataset: Spec) -> Survey:
 
     return Survey(
         title=faces.title,
-        people=_tally(faces.subjects),
+        images=len(samples),
+        people=_tally(samples.subjects if samples.census.named else ()),
         groups=_tally(() if faces.groups is None else faces.groups),
         sizes=Counter(filter(None, sizes)),
         notes=notes,
         duplicates=duplicates,
         problems=problems,
         tiles=[[tile(at) for at in row if sizes[at]] for row in rows],
-        pairs=faces.pairs,
+        pairs=faces.pairs if isinstance(faces.pairs, Path) else None,
     )
 
 

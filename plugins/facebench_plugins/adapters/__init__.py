@@ -7,6 +7,7 @@ import facebench
 def facebench_recognizers() -> dict[str, str]:
     return {
         "dlib": f"{__name__}.dlib:DlibNetwork",
+        "embeddings": f"{__name__}.embeddings:Embeddings",
         "onnx": f"{__name__}.network:Onnx",
         "sklearn": f"{__name__}.estimator:Sklearn",
     }

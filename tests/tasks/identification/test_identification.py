@@ -67,7 +67,7 @@ def test_the_open_set_rate_agrees_with_trying_every_threshold():
     assert 0 < row["dir@0.1"] == pytest.approx(best)
     assert row["dir@0.1"] < 1 - row["error_rate"]
     assert row["unenrolled"] == len(strangers) < 100
-    assert results.viewed(metric="dir@1%").rows()[0]["dir@0.01"] is None
+    assert results.viewed(metric="dir@1%").rows()[0]["dir@1%"] is None
     assert next(iter(results.charts())) == "open-set"
 
 

@@ -3,6 +3,7 @@
 import re
 import weakref
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, counted
 from facebench.linalg import distinct
-from facebench.results.curves import Curve, Unresolved, threshold_for
-from facebench.results.entries import Metric, rate_in
+from facebench.results.curves import Curve, Unresolved
+from facebench.results.entries import Metric, rate_in, rate_text
 from facebench.results.run import Cell, Fields
-from facebench.results.statistics import looks_reversed
+from facebench.results.statistics import at_estimated_threshold, looks_reversed
 from facebench.samples.splits import Split
 from facebench.tasks.identification.metrics import FAILED, TRIAL, Probes, share_farther
 from facebench.tasks.recognition import failures_in_words
@@ -21,6 +22,7 @@ from facebench.tasks.recognition import failures_in_words
 ERROR = Metric("error", "Error rate", counts="errors", column="error_rate", extras=("sd",))
 COLUMNS = ("probes", "errors", "unenrolled", "failed")
 ACCURACY = Metric("accuracy", "Accuracy", False, counts="right")
+MOST_KEPT_SCORES = 50_000_000
 
 # The finished cells of a split all have the same trials, in one order.
 _PROBES: "weakref.WeakKeyDictionary[Split, Probes]" = weakref.WeakKeyDictionary()
@@ -34,16 +36,27 @@ def rank_metric(name: str) -> Metric:
 
 
 def open_set_metric(name: str) -> Metric:
-    rate = rate_in(name)
-    return Metric(
-        f"dir@{rate:g}",
-        f"DIR at {100 * rate:g}% false alarms",
-        lower_is_better=False,
-        counts="right",
-        short=f"DIR@{100 * rate:g}%",
-        note="DIR@x is the share of enrolled probes that are accepted and rightly named, when x of "
-        "the unenrolled probes are accepted. Its interval takes that threshold as given.",
+    rate = rate_text(name)
+    if name.startswith("fnir"):
+        note = (
+            "FNIR@x is the share of enrolled probes that are rejected or wrongly named, "
+            "when at most "
+            "x of the unenrolled probes are accepted."
+        )
+        return Metric(
+            name, f"FNIR at FPIR {rate}", counts="errors", short=f"FNIR@{rate}", note=note
+        )
+    note = (
+        "DIR@x is the share of enrolled probes that are accepted and rightly named, when at most x "
+        "of the unenrolled probes are accepted."
     )
+    title, short = f"DIR at {rate} false alarms", f"DIR@{rate}"
+    return Metric(name, title, lower_is_better=False, counts="right", short=short, note=note)
+
+
+def score_count(split: Split) -> int:
+    """How many distances there are from the probes to the people."""
+    return sum(len(x.fold.probes) * len(x.repeats) for x in split.rounds) * len(split.census.people)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,14 +73,14 @@ class IdentificationCell(Cell):
 
     def figures(self, metric: Metric) -> list[Fields]:
         ranks = self.trials["rank"]
-        if metric.name.startswith("dir@"):
+        if "@" in metric.name:
             try:
-                events = self._identified(metric)
+                return self._open_set(metric)
             except Unresolved as why:
-                return [{"value": None, "reason": str(why)}] * len(self.groups)
-        else:
-            within = int(metric.name[5:]) if metric.name.startswith("rank") else 1
-            events = ranks > 1 if metric is ERROR else ranks <= within
+                reason = f"Too few unenrolled probes for {metric.short}: {why}."
+                return [{"value": None, "reason": reason}] * len(self.groups)
+        within = int(metric.name[5:]) if metric.name.startswith("rank") else 1
+        events = ranks > 1 if metric is ERROR else ranks <= within
         return [x | {"extras": {"sd": x.get("spread")}} for x in self._probes.rates(events)]
 
     def counts(self) -> list[dict[str, Any]]:
@@ -110,17 +123,44 @@ class IdentificationCell(Cell):
             _PROBES[self.split] = Probes(self.split.census, self.split.groups, self.trials)
         return _PROBES[self.split]
 
-    def _identified(self, metric: Metric) -> Array:
-        """For each trial, whether it is named rightly and accepted at the metric's threshold."""
-        trials = self.trials
-        strangers = trials["rank"] == 0
-        repeats = max(strangers.sum() // max(len(distinct(trials["image"][strangers])), 1), 1)
-        distances = np.sort(trials["top_distances"][strangers, 0])
-        try:
-            threshold = threshold_for(rate_in(metric.name), distances, int(repeats))
-        except Unresolved as why:
-            raise Unresolved(f"Too few unenrolled probes for {metric.short}: {why}.") from None
-        return (trials["rank"] == 1) & (trials["mated"] <= threshold)
+    def _open_set(self, metric: Metric) -> list[Fields]:
+        """DIR, or FNIR, which is one less that. All groups share the threshold."""
+        trials, probes, rate = self.trials, self._probes, rate_in(metric.name)
+        right, nearest = trials["rank"] == 1, trials["top_distances"][:, 0]
+        curve = Curve(trials["mated"][right], nearest[trials["rank"] == 0])
+        threshold = curve.threshold_for(rate, probes.false_alarms(right).repeats)
+        false, hits = (
+            probes.false_alarms(nearest <= threshold),
+            right & (trials["mated"] <= threshold),
+        )
+
+        def hits_at(group: int, most: int) -> float:
+            named = right & (trials["mated"] <= curve.threshold_accepting(most))
+            return probes.enrolled(named)[group] / probes.totals[group]
+
+        figures = probes.rates(~hits if metric.lower_is_better else hits)
+        for group, (figure, own) in enumerate(zip(figures, probes.rates(hits), strict=True)):
+            if "tally" in figure:
+                tally, limits = at_estimated_threshold(
+                    own["tally"], false, rate, partial(hits_at, group)
+                )
+                if metric.lower_is_better:
+                    tally = tally._replace(counts=tally.trials - tally.counts)
+                    limits = limits and (1 - limits[1], 1 - limits[0])
+                figure |= {"tally": tally, "interval": limits}
+        return figures
+
+    def exact_matches(self) -> int:
+        return int(np.count_nonzero(self.trials["mated"] == 0))
+
+    def omitted(self) -> str:
+        if self.scores is not None or (count := score_count(self.split)) <= MOST_KEPT_SCORES:
+            return ""
+        return (
+            f"{count:,} scores are too many to keep. The run has each probe's rank, its own "
+            "distance "
+            "and its five nearest people, from which every metric of `run` follows."
+        )
 
     def open_set_curve(self) -> tuple[Array, Array] | None:
         """False-alarm rates and identification rates, if some probes are enrolled and some not."""

@@ -8,7 +8,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.linalg import distinct
-from facebench.results.statistics import Tally, probes_key, spread
+from facebench.results.statistics import FalseAccepts, Tally, probes_key, spread
 
 TOP = 5
 # Distances this close, relatively, differ only by float64 rounding.
@@ -31,6 +31,20 @@ TRIAL = np.dtype(
 )
 
 
+def blank_trials(mated: Array) -> Array:
+    """Trials with these distances to the true person, and no answer yet."""
+    trials = np.zeros(len(mated), TRIAL)
+    trials["mated"] = mated
+    trials["match_image"] = trials["mate_image"] = trials["top_people"] = -1
+    trials["top_distances"] = [np.inf] + [np.nan] * (TOP - 1)
+    return trials
+
+
+def tie_limits(mated: Array) -> Array:
+    """The greatest distance that ties with each."""
+    return mated + TIE * np.abs(mated)
+
+
 def rank_probes(distances: Array, mates: Array) -> Array:
     """Trials from (probes, people) distances and each probe's own column, or -1 if it has none.
 
@@ -41,13 +55,9 @@ def rank_probes(distances: Array, mates: Array) -> Array:
     probes = np.arange(len(distances))
     enrolled = mates >= 0
     mated = np.where(enrolled, distances[probes, mates], np.nan)
-    limits = mated + TIE * np.abs(mated)
-    trials = np.zeros(len(distances), TRIAL)
-    trials["mated"] = mated
+    limits, trials = tie_limits(mated), blank_trials(mated)
     trials["rank"] = np.count_nonzero(distances <= limits[:, None], axis=1)
     trials["rank"][mated == np.inf] = FAILED
-    trials["match_image"] = trials["mate_image"] = trials["top_people"] = -1
-    trials["top_distances"] = np.nan
 
     # For the order alone, put the true person behind all who tie with them.
     distances[probes[enrolled], mates[enrolled]] = np.nextafter(limits[enrolled], np.inf)
@@ -77,7 +87,11 @@ class Probes:
 
     def __init__(self, census: Census, groups: Sequence[int], trials: Array) -> None:
         self._census, self._groups = census, list(groups)
-        self._codes = census.groups * len(census.people) + census.labels
+        # People who are only ever enrolled, such as a million distractors, are left out.
+        self._people = distinct(census.labels[trials["image"]])
+        self._codes = np.zeros(len(census), int)
+        places = np.searchsorted(self._people, census.labels[trials["image"]])
+        self._codes[trials["image"]] = census.groups[trials["image"]] * len(self._people) + places
         self._images, self._enrolled = trials["image"].copy(), trials["rank"] > 0
         images = self._images[self._enrolled]
         self._trials = self._counted(images)
@@ -90,13 +104,20 @@ class Probes:
         self._parts = trials["fold" if by_fold else "repeat"]
 
     def _counted(self, images: Array) -> Array:
-        shape = max(len(self._census.group_names), 1), len(self._census.people)
+        shape = max(len(self._census.group_names), 1), len(self._people)
         counts = np.bincount(self._codes[images], minlength=shape[0] * shape[1]).reshape(shape)
         return np.concatenate([counts[self._groups], counts.sum(axis=0, keepdims=True)])
 
     def all(self, events: Array) -> list[int]:
         """How many trials an event happens to."""
         return self._counted(self._images[events]).sum(axis=1).tolist()
+
+    def false_alarms(self, events: Array) -> FalseAccepts:
+        """An event of the unenrolled probes, of all groups together."""
+        strangers = self._images[~self._enrolled]
+        counts = self._counted(self._images[events & ~self._enrolled])[-1]
+        repeats = max(len(strangers) // max(len(distinct(strangers)), 1), 1)
+        return FalseAccepts(counts, self._counted(strangers)[-1], repeats)
 
     def enrolled(self, events: Array) -> list[int]:
         return self.all(events & self._enrolled)

@@ -1,38 +1,54 @@
 """How identification is evaluated, and what it shows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from facebench.contracts.recognizers import Matches
-from facebench.errors import PluginError
+from facebench.contracts.arrays import Array
+from facebench.contracts.matching import FeatureTable
+from facebench.contracts.recognizers import Matches, Model
+from facebench.errors import PluginError, blame
 from facebench.linalg import distinct
+from facebench.registry.specs import Spec
 from facebench.results.displays import Axis, Chart, Exhibit, Listing, Series, chart_title
 from facebench.results.entries import POOLED, Metric, titles
 from facebench.results.run import TIME, Run
 from facebench.samples.splits import Round
+from facebench.tasks.features import Features, is_plain_embedder
 from facebench.tasks.fitting import Enrolled
+from facebench.tasks.galleries import LargeGallery, by_person
+from facebench.tasks.identification import search
 from facebench.tasks.identification.cell import (
     ACCURACY,
     COLUMNS,
     ERROR,
+    MOST_KEPT_SCORES,
     IdentificationCell,
     open_set_metric,
     rank_metric,
+    score_count,
 )
 from facebench.tasks.identification.metrics import cmc, rank_probes
-from facebench.tasks.inputs import Request
-from facebench.tasks.recognition import Recognition, failed_references, matched
+from facebench.tasks.inputs import Inputs, Request
+from facebench.tasks.recognition import (
+    Recognition,
+    collected,
+    failed_references,
+    matched,
+    one_by_one,
+)
 from facebench.tasks.task import Arrays, Item, Job, Outcome, Work
 
 _MOST_RANKS = 100
+_MOST_IN_A_MATRIX = 10_000  # A larger gallery is searched in blocks, where the method allows.
 
 
 class Identification(Recognition):
     name, cell = "identification", IdentificationCell
     METRICS = (ERROR, ACCURACY, TIME)
-    FAMILIES = {"rank-5": rank_metric, "dir@0.01": open_set_metric}  # noqa: RUF012
+    FAMILIES = {"rank-5": rank_metric, "dir@0.01": open_set_metric, "fnir@0.01": open_set_metric}  # noqa: RUF012
     COLUMNS, IN_EVERY_ROW = COLUMNS, (ERROR,)
     DEFINITIONS = (
         "Each probe is taken for the enrolled person at the least distance. A tie counts "
@@ -41,9 +57,16 @@ class Identification(Recognition):
     )
 
     def evaluate(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
-        return matched(work, partial(_trials, work.job))
+        job = work.job
+        if job.keep_scores and score_count(job.split) > MOST_KEPT_SCORES:
+            work = work._replace(job=(job := replace(job, keep_scores=False)))
+        large = max(len(each.fold.enrolled) for each in job.split.rounds) > _MOST_IN_A_MATRIX
+        if large and not job.keep_scores and all(_is_searchable(x.method) for x in job.items):
+            return collected(work.undivided(), partial(_searched, work))
+        return matched(work, partial(_trials, job))
 
     def ordered(self, arrays: Arrays) -> Arrays:
+        arrays = search.completed(arrays) if "candidates" in arrays else arrays
         trials = arrays["trials"]
         if (trials["top_people"][:, 0] < 0).all():
             raise PluginError("the distances of every probe are NaN")
@@ -108,6 +131,51 @@ def _trials(
     scores = np.full((len(trials), len(columns)), np.nan)
     scores[:, people] = matches.distances
     return {"trials": trials, "scores": scores}
+
+
+def _is_searchable(recognizer: Spec) -> bool:
+    plugin = recognizer.plugin
+    return (
+        is_plain_embedder(plugin)
+        and not (plugin.learns or plugin.gram_only)
+        and plugin.distance in search.METRICS
+    )
+
+
+def _searched(
+    work: Work, current: Round, items: Sequence[Item], is_first: bool
+) -> Iterator[tuple[Item, Outcome, bool]]:
+    """Each worker searches a share of the gallery for all the probes."""
+    split, fold, labels = work.job.split, current.fold, work.job.split.census.labels
+    inputs = Inputs(work.pipeline, split.templates)
+    samples = by_person(fold.enrolled, labels, inputs)
+
+    def scored(spec: Spec, model: Model, features: Features | None, item: Item) -> Arrays:
+        assert features
+        metric, parts = features.embedder.distance, []
+        found: dict[str, Array] = {}
+        with blame(spec.label, "distances"):
+            gallery = LargeGallery(
+                samples, labels[samples], features.reader(inputs, samples), metric
+            )
+            for repeat in current.repeats:
+                if item.perturb or not found:  # Clean probes are the same in every repeat.
+                    rows = features.rows(inputs, Request(fold.probes, item.perturb, repeat))
+                    engine = search.Search(
+                        gallery, FeatureTable.of(rows, metric), labels[fold.probes]
+                    )
+                    found = engine.found(work.job.share, work.progress_of(item))
+                trials, candidates = found["trials"].copy(), found["candidates"].copy()
+                trials["image"], trials["repeat"], trials["fold"] = (
+                    fold.probes,
+                    repeat,
+                    current.number,
+                )
+                candidates["trial"] = search.trial_codes(trials)[candidates["trial"]]
+                parts.append(Outcome(found | {"trials": trials, "candidates": candidates}))
+        return Outcome.joined(parts).arrays
+
+    return one_by_one(inputs, labels, fold, items, is_first, scored)
 
 
 def _rank_charts(results: Run[IdentificationCell]) -> dict[str, Chart]:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.linalg import distinct
-from facebench.results.curves import Unresolved
-from facebench.results.entries import POOLED, Metric, rate_in
+from facebench.linalg import distinct, narrowed
+from facebench.results.curves import Unresolved, cuts
+from facebench.results.entries import POOLED, Metric, rate_in, rate_text
 from facebench.results.run import Cell, Fields
 from facebench.results.statistics import looks_reversed, probes_key, spread
 from facebench.tasks.recognition import failures_in_words
-from facebench.tasks.verification.metrics import FEWEST_ERRORS, LEAST_SUM, Scored
-from facebench.tasks.verification.pairs import Pairs
+from facebench.tasks.verification.metrics import FEWEST_ERRORS, LEAST_SUM, Omitted, Rule, Scored
+from facebench.tasks.verification.pairs import STREAMED, Pairs
 
 _HELD_OUT = "Thresholds are chosen on other people, or other folds, than they are scored on."
 EER = Metric("eer", "EER")
@@ -31,68 +31,136 @@ ACCURACY = Metric(
     "accuracy", "Accuracy", lower_is_better=False, note=_HELD_OUT, extras=("fmr", "se")
 )
 COLUMNS = ("probes", "errors", "mated", "non_mated", "failed")
+# With more pairs, the held-out thresholds of `errors` would take longer than the whole run.
+_MOST_PAIRS_FOR_ERRORS = 10_000_000
 
 
 def fnmr_metric(name: str) -> Metric:
-    rate = rate_in(name)
-    title, short = f"FNMR at FMR {100 * rate:g}%", f"FNMR@{100 * rate:g}%"
-    note = f"{short} is the FNMR at a threshold meant for an FMR of {100 * rate:g}%."
-    return Metric(
-        f"fnmr@{rate:g}", title, short=short, note=f"{note}\n{_HELD_OUT}", extras=("fmr",)
+    rate = rate_text(name)
+    note = f"FNMR@{rate} is the FNMR at a threshold meant for an FMR of {rate}."
+    title, short = f"FNMR at FMR {rate}", f"FNMR@{rate}"
+    return Metric(name, title, short=short, note=f"{note}\n{_HELD_OUT}", extras=("fmr",))
+
+
+def tar_metric(name: str) -> Metric:
+    rate = rate_text(name)
+    note = (
+        "TAR@x is the share of mated pairs that are accepted when at most x of the others "
+        "are. As in "
+        "papers, it is read from the ROC of these very pairs."
     )
+    title, short = f"TAR at FAR {rate}", f"TAR@{rate}"
+    return Metric(name, title, False, decimals=2, short=short, note=note, extras=("fmr",))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VerificationCell(Cell):
+    """If its pairs were streamed, it holds the mated ones and only the nearest of the others."""
+
     _figures: dict[str, list[Fields]] = field(default_factory=dict, init=False)
+    _parts: dict[str, Scored] = field(default_factory=dict, init=False)
 
     @property
     def pairs(self) -> Pairs:
-        return Pairs._make(map(self.arrays.get, Pairs._fields))
+        return Pairs.among(self.arrays)
 
     @property
     def distances(self) -> Array:
         """One for each pair; infinite where an image failed to acquire."""
         return self.arrays["distances"]
 
+    @property
+    def is_streamed(self) -> bool:
+        return STREAMED in self.arrays
+
     @cached_property
     def scored(self) -> Scored:
-        pairs = self.pairs
-        person = self.split.census.labels[pairs.probe]
+        pairs, census = self.pairs, self.split.census
         repeats = int(pairs.repeat.max()) + 1
-        return Scored(self.distances, person, pairs.claimed, pairs.fold, repeats)
+        columns = self.distances, narrowed(census.labels)[pairs.probe], pairs.claimed, pairs.fold
+        return Scored(*columns, repeats, len(census.people), self._omitted(POOLED))
 
-    @cached_property
-    def key(self) -> tuple[str, ...]:
-        return probes_key(self.split.census, *(each for each in self.pairs[:5] if each is not None))
+    def scored_in(self, group: str) -> Scored:
+        """The pairs whose probe is of a group."""
+        if (within := self._within(group)) is None:
+            return self.scored
+        if group not in self._parts:
+            self._parts[group] = self.scored.within(within, self._omitted(group))
+        return self._parts[group]
 
-    def looks_reversed(self) -> bool:
-        curve = self.scored.curve()
-        return looks_reversed(curve.wins[curve.mated < np.inf])
-
-    def within(self, group: str) -> Array | None:
-        """A mask of the pairs whose probe is of a group, or None for all."""
+    def _within(self, group: str) -> Array | None:
         if group == POOLED or len(self.split.groups) == 1:
             return None
         return self.split.census.in_groups((group,))[self.pairs.probe]
 
+    def _probes(self, group: str) -> Array:
+        census, rounds = self.split.census, self.split.rounds
+        probes = rounds[0].fold.probes if len(rounds) == 1 else distinct(self.pairs.probe)
+        return probes if group == POOLED else probes[census.in_groups((group,))[probes]]
+
+    def _omitted(self, group: str) -> Omitted | None:
+        if not self.is_streamed:
+            return None
+        census, pairs, edge = self.split.census, self.pairs, float(self.arrays["edge"][0])
+        once, counted = bool(self.arrays[STREAMED][0]), self.arrays["counted"]
+        references, probes = (
+            np.bincount(census.labels[each], minlength=len(census.people))
+            for each in (self.split.rounds[0].fold.enrolled, self._probes(group))
+        )
+        return Omitted(
+            edge,
+            cuts(self.distances[census.labels[pairs.probe] == pairs.claimed], edge),
+            counted.sum(axis=0) if group == POOLED else counted[self.groups.index(group)],
+            references if once else references.clip(max=1),
+            probes,
+            once,
+        )
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        asked = self.pairs[:5]
+        if self.is_streamed:
+            fold = self.split.rounds[0].fold
+            asked = fold.probes, fold.enrolled, self.arrays[STREAMED], None, None
+        return probes_key(self.split.census, *(each for each in asked if each is not None))
+
+    def looks_reversed(self) -> bool:
+        curve = self.scored.curve
+        return looks_reversed(curve.wins[curve.mated < np.inf])
+
+    def exact_matches(self) -> int:
+        return int(np.count_nonzero(self.scored.mated[self.distances == 0]))
+
+    def omitted(self) -> str:
+        if not self.is_streamed:
+            return ""
+        return (
+            f"{sum(self.scored.counts):,} scores are too many to keep. The run has the "
+            "mated ones, the "
+            "nearest of the others, and counts of the rest, from which its ROC follows exactly."
+        )
+
     def failures(self) -> str:
-        return failures_in_words(self, int((self.distances == np.inf).sum()), "pair", "rejected")
+        return failures_in_words(self, self.scored.failed, "pair", "rejected")
 
     def counts(self) -> list[dict[str, Any]]:
         return list(map(self._counts, self.groups))
 
     def _counts(self, group: str) -> dict[str, Any]:
         """How many probes and pairs there are, and the wrong decisions at held-out thresholds."""
-        scored, within = self.scored, self.within(group)
-        chosen = slice(None) if within is None else within
-        mated, distances = scored.mated[chosen], scored.distances[chosen]
-        probes = len(distinct(self.pairs.probe[chosen])) * scored.repeats
-        counts = {"probes": probes, "mated": mated.sum(), "non_mated": (~mated).sum()}
-        counts["failed"] = (distances == np.inf).sum()
-        with suppress(Unresolved):
-            counts["errors"] = ((distances <= scored.held_out(LEAST_SUM)[chosen]) != mated).sum()
-        return {name: int(count) for name, count in counts.items()}
+        scored = self.scored_in(group)
+        counts = dict(zip(("mated", "non_mated"), scored.counts, strict=True))
+        counts |= {"probes": len(self._probes(group)) * scored.repeats, "failed": scored.failed}
+        if not self.is_streamed and len(self.distances) <= _MOST_PAIRS_FOR_ERRORS:
+            with suppress(Unresolved):
+                accepted = scored.distances <= self._held_out(LEAST_SUM, group)
+                counts["errors"] = int(np.count_nonzero(accepted != scored.mated))
+        return counts
+
+    def _held_out(self, rule: Rule, group: str) -> Array:
+        """All groups share one set of thresholds."""
+        thresholds, within = self.scored.held_out(rule), self._within(group)
+        return thresholds if within is None else thresholds[within]
 
     def figures(self, metric: Metric) -> list[Fields]:
         if metric.name not in self._figures:
@@ -101,30 +169,29 @@ class VerificationCell(Cell):
 
     def _figure(self, metric: Metric, group: str) -> Fields:
         try:
-            figure = self._computed(metric, self.within(group))
+            figure = self._computed(metric, group)
         except Unresolved as why:
             return {"value": None, "reason": f"No {metric.short or metric.title}: {why}."}
         return figure | {"tally": figure["tally"]._replace(probes=self.key)}
 
-    def _computed(self, metric: Metric, within: Array | None) -> dict[str, Any]:
-        scored = self.scored
-        if metric is AUC:
-            tally = scored.auc(scored.curve(within), within)
-            return {"value": tally.rate, "tally": tally}
+    def _computed(self, metric: Metric, group: str) -> Fields:
+        scored = self.scored_in(group)
         if metric is EER:
-            curve = scored.curve(within)
-            return {"value": curve.eer, "tally": scored.eer(curve, within)}
-        if metric is BEST_TOTAL:
-            tally = scored.errors(scored.curve(within).best_threshold(), within).total()
+            return {"value": scored.curve.eer, "tally": scored.eer()}
+        if metric in (AUC, BEST_TOTAL):
+            best = metric is BEST_TOTAL
+            tally = scored.errors(scored.curve.best_threshold()).total() if best else scored.auc()
             return {"value": tally.rate, "tally": tally}
+        if metric.name.startswith("tar@"):
+            return scored.tar(rate_in(metric.name))
         rule = {TOTAL: LEAST_SUM, ACCURACY: FEWEST_ERRORS}.get(metric) or rate_in(metric.name)
-        thresholds = scored.held_out(rule)
-        errors = scored.errors(thresholds, within)
+        thresholds = self._held_out(rule, group)
+        errors = scored.errors(thresholds)
         tally = {TOTAL: errors.total, ACCURACY: errors.right}.get(metric, errors.fnmr)()
         figure: Fields = {"value": tally.rate, "tally": tally, "extras": {"fmr": errors.fmr().rate}}
-        if metric is ACCURACY and self.pairs.fold is not None and within is None:
+        if metric is ACCURACY and scored.given_folds is not None:
             right = (scored.distances <= thresholds) == scored.mated
-            if (deviation := spread(right, self.pairs.fold)) is not None:
+            if (deviation := spread(right, scored.given_folds)) is not None:
                 figure["spread"] = deviation
-                figure["extras"]["se"] = deviation / (int(self.pairs.fold.max()) + 1) ** 0.5
+                figure["extras"]["se"] = deviation / (int(scored.given_folds.max()) + 1) ** 0.5
         return figure

@@ -9,7 +9,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError
 from facebench.registry.values import numbers
-from facebench.results.curves import Curve, Unresolved
+from facebench.results.curves import FARTHEST, Curve, Unresolved
 from facebench.results.displays import (
     BEST,
     Axis,
@@ -29,9 +29,12 @@ from facebench.results.entries import POOLED, titles
 from facebench.results.run import Run
 from facebench.tasks.portraits import Portraits, facets_of
 from facebench.tasks.verification.cell import VerificationCell
-from facebench.tasks.verification.metrics import LEAST_SUM
+from facebench.tasks.verification.metrics import FEWEST_ERRORS, LEAST_SUM
 
 _MOST_CORNERS = 600
+_MOVED = (
+    " So large a run counts far pairs only at mated distances, so a high threshold is moved to one."
+)
 
 
 def _curves(results: Run[VerificationCell]) -> list[tuple[VerificationCell, str, str, Curve]]:
@@ -41,7 +44,7 @@ def _curves(results: Run[VerificationCell]) -> list[tuple[VerificationCell, str,
     for cell in results.cells:
         for group in groups if cell.status == "ok" else ():
             with suppress(Unresolved):
-                found.append((cell, group, cell.scored.curve(cell.within(group))))
+                found.append((cell, group, cell.scored_in(group).curve))
     labels = [cell.labels | {"group": group} for cell, group, _ in found]
     names = titles(labels, results.view.display) if found else []
     return [(x[0], x[1], name, x[2]) for x, name in zip(found, names, strict=True)]
@@ -50,7 +53,7 @@ def _curves(results: Run[VerificationCell]) -> list[tuple[VerificationCell, str,
 def _levels(asked: str | None, curve: Curve, count: int) -> Array:
     if asked:
         return np.array(numbers(asked))
-    scored = [x for each in (curve.mated, curve.non_mated) if len(x := each[each < np.inf])] or [
+    scored = [x for each in (curve.mated, curve.non_mated) if len(x := each[each < FARTHEST])] or [
         np.zeros(1)
     ]
     return np.linspace(min(x[0] for x in scored), max(np.quantile(x, 0.99) for x in scored), count)
@@ -61,15 +64,15 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
     tables = []
     places = results.view.decimals
     for cell, group, name, curve in _curves(results):
-        levels = _levels(results.view.threshold, curve, 21)
+        levels = cell.scored.exact_levels(_levels(results.view.threshold, curve, 21))
         accepts, rejects = curve.errors(levels)
         fmr, fnmr = curve.rates(levels)
-        sums = accepts * len(curve.mated) + rejects * len(curve.non_mated)
+        sums = accepts * len(curve.mated) + rejects * curve.others
         best = (sums == sums.min()) & (len(levels) > 1)
         totals = (100 * (fmr + fnmr)).tolist()
         digits = telling_decimals(totals, best.tolist(), 1 if places is None else places)
         shared = cell.labels | {"seed": results.provenance["seed"], "group": group, "status": "ok"}
-        shared |= {"mated": len(curve.mated), "non_mated": len(curve.non_mated), "eer": curve.eer}
+        shared |= {"mated": len(curve.mated), "non_mated": curve.others, "eer": curve.eer}
         rows = []
         for level, a, r, x, y, is_best in zip(
             *(each.tolist() for each in (levels, accepts, rejects, fmr, fnmr, best)), strict=True
@@ -86,7 +89,7 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
             )
             rows.append(TextRow((f"{level:.6g}",), figures))
         across = (
-            Column("false accepts", f"n={len(curve.non_mated)}"),
+            Column("false accepts", f"n={curve.others}"),
             Column("false rejects", f"n={len(curve.mated)}"),
             Column("sum"),
         )
@@ -96,7 +99,8 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
                 ("threshold",),
                 across,
                 tuple(rows),
-                "In % (pairs). A claim is accepted when its distance is at most the threshold.",
+                "In % (pairs). A claim is accepted when its distance is at most the threshold."
+                + _MOVED * cell.is_streamed,
                 ((BEST, "the best in hindsight"),) if best.any() else (),
             )
         )
@@ -111,7 +115,7 @@ def curve_charts(results: Run[VerificationCell]) -> dict[str, Chart]:
         return {}
     title = chart_title([cell.split.heading() for cell, *_ in curves], results.view)
     lines = [(name, *curve.polyline(_MOST_CORNERS)) for _, _, name, curve in curves]
-    finest_fmr = 100 / max(len(curve.non_mated) for *_, curve in curves)
+    finest_fmr = 100 / max(curve.others for *_, curve in curves)
     finest_fnmr = 100 / max(len(curve.mated) for *_, curve in curves)
     fmr, fnmr = "False match rate (%)", "False non-match rate (%)"
     roc = Chart(
@@ -135,9 +139,10 @@ def _threshold_chart(
     curves: list[tuple[VerificationCell, str, str, Curve]],
 ) -> Chart:
     """Of the first cell: each method has distances on a scale of its own."""
-    _, _, name, curve = curves[0]
-    asked = np.sort(_levels(results.view.threshold, curve, 400))
-    levels = asked if len(asked) > 1 else _levels(None, curve, 400)
+    cell, _, name, curve = curves[0]
+    exact = cell.scored.exact_levels
+    asked = exact(np.sort(_levels(results.view.threshold, curve, 400)))
+    levels = asked if len(asked) > 1 else exact(_levels(None, curve, 400))
     fmr, fnmr = curve.rates(levels)
     totals = 100 * (fmr + fnmr)
     series = [
@@ -178,11 +183,12 @@ def _decisions(
 ) -> Iterator[Exhibit]:
     scored, pairs, census = cell.scored, cell.pairs, cell.split.census
     try:
-        thresholds = scored.held_out(LEAST_SUM)
+        thresholds = scored.held_out(FEWEST_ERRORS if cell.is_streamed else LEAST_SUM)
     except Unresolved:
         return
     portraits, margins = Portraits(cell), cell.distances - thresholds
-    for mated in (True, False):
+    # The surest true rejects are not among the pairs that a streamed cell holds.
+    for mated in (True,) if right and cell.is_streamed else (True, False):
         accepted = mated == right
         verdict = _VERDICTS[mated, accepted]
         places = np.flatnonzero((scored.mated == mated) & ((margins <= 0) == accepted))

@@ -1,20 +1,45 @@
 """Verification figures of one method, counted person by person so that they have intervals."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.results.curves import Curve, Unresolved, threshold_for
-from facebench.results.statistics import Tally
+from facebench.linalg import blocks
+from facebench.results.curves import Curve, Unresolved
+from facebench.results.statistics import FalseAccepts, Tally, at_estimated_threshold
 
 PEOPLE_FOLDS = 5
 # How a threshold is chosen: for an FMR, for the least FMR + FNMR, or for the fewest errors.
 Rule = float | str
 LEAST_SUM, FEWEST_ERRORS = "sum", "count"
 _USUAL_RULES = (LEAST_SUM, FEWEST_ERRORS, 0.1, 0.01, 0.001, 0.0001)
+_BEYOND_THE_HELD = (
+    "its thresholds may lie beyond the nearest non-mated pairs, which are all that so large a run "
+    "holds. Use tar@, eer or best-total"
+)
+
+
+class Omitted(NamedTuple):
+    """What is known of the non-mated pairs, where only those nearer than `edge` are held."""
+
+    edge: float
+    cuts: Array  # thresholds beyond it
+    accepted: Array  # by each of those
+    references: Array  # how many each person has
+    probes: Array
+    once: bool  # whether the two are the same samples, so that a pair is only taken one way round
+
+    def by_person(self, among: Array | bool = True) -> tuple[Array, Array]:
+        """How many non-mated pairs `among` some people have each as the probe, and as the claim."""
+        references, probes = self.references * among, self.probes * among
+        if self.once:  # The earlier person is the one who is claimed.
+            earlier, later = np.cumsum(references) - references, probes.sum() - np.cumsum(probes)
+            return probes * earlier, references * later
+        return probes * (references.sum() - references), references * (probes.sum() - probes)
 
 
 class Errors(NamedTuple):
@@ -32,6 +57,9 @@ class Errors(NamedTuple):
     def fnmr(self) -> Tally:
         return Tally(self.rejects, self.mated, self.mated / self.repeats)
 
+    def tar(self) -> Tally:
+        return self.fnmr()._replace(counts=self.mated - self.rejects)
+
     def total(self) -> Tally:
         """FMR + FNMR. It is no surer than the scarcer kind of pair allows."""
         weight = self.mated.sum() / self.non_mated.sum()
@@ -44,72 +72,152 @@ class Errors(NamedTuple):
         return Tally(pairs - self.accepts - self.rejects, pairs, pairs / self.repeats)
 
 
+@dataclass(eq=False)
 class Scored:
-    """Pairs and their distances. Each claims that a probe, of `person`, shows `claimed`.
+    """Pairs and their distances. Each claims that a probe, of `person`, shows `claimed`."""
 
-    `folds` are a benchmark's own. Without them, the people are dealt into folds.
-    """
+    distances: Array
+    person: Array
+    claimed: Array
+    given_folds: Array | None = None  # a benchmark's own. Without them, the people are dealt.
+    repeats: int = 1
+    people: int = 0  # in the dataset
+    omitted: Omitted | None = None
 
-    def __init__(
-        self,
-        distances: Array,
-        person: Array,
-        claimed: Array,
-        folds: Array | None = None,
-        repeats: int = 1,
-    ) -> None:
-        self.distances, self.person, self.claimed = distances, person, claimed
-        self.mated = person == claimed
-        self.repeats = repeats
-        self._given_folds = folds
-        self._people = int(max(person.max(), claimed.max())) + 1
+    def __post_init__(self) -> None:
+        self.mated = self.person == self.claimed
+        self.people = self.people or int(max(self.person.max(), self.claimed.max())) + 1
         self._thresholds: dict[Rule, Array | str] = {}
 
-    def curve(self, within: Array | None = None) -> Curve:
-        """Of all pairs, or of those in a mask."""
-        if within is None:
-            return self._whole
-        mated, others = self.distances[self.mated & within], self.distances[~self.mated & within]
-        if not (len(mated) and len(others)):
-            raise Unresolved("it takes both mated and non-mated pairs")
-        return Curve(mated, others)
+    def within(self, mask: Array, omitted: Omitted | None = None) -> "Scored":
+        columns = self.distances[mask], self.person[mask], self.claimed[mask]
+        return Scored(*columns, None, self.repeats, self.people, omitted)
 
     @cached_property
-    def _whole(self) -> Curve:
-        return self.curve(np.ones(len(self.mated), bool))
+    def _mates(self) -> Array:
+        return np.flatnonzero(self.mated)
 
-    def errors(self, thresholds: Array | float, within: Array | None = None) -> Errors:
-        """At one threshold, or at one for each pair."""
-        # One count of (person, mated, accepted) gives all four numbers.
-        codes = self.person * 4 + self.mated * np.int8(2) + (self.distances <= thresholds)
-        codes = codes if within is None else codes[within]
-        counts = np.bincount(codes, minlength=4 * self._people).reshape(-1, 2, 2)
-        non_mated, mated = counts.sum(axis=2).T
-        if not (mated.any() and non_mated.any()):
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of mated and of non-mated pairs."""
+        mated = len(self._mates)
+        return mated, int(self._as_probe.sum()) if self.omitted else len(self.mated) - mated
+
+    @property
+    def failed(self) -> int:
+        """How many pairs have an image that failed to acquire."""
+        unheld = self.counts[1] - int(self.omitted.accepted[-1]) if self.omitted else 0
+        return int(np.count_nonzero(self.distances == np.inf)) + unheld
+
+    @cached_property
+    def curve(self) -> Curve:
+        if not all(self.counts):
             raise Unresolved("it takes both mated and non-mated pairs")
-        return Errors(counts[:, 0, 1], counts[:, 1, 0], non_mated, mated, self.repeats)
+        counted = self.omitted and (self.omitted.cuts, self.omitted.accepted)
+        mated, others = self.distances[self._mates], self.distances[~self.mated]
+        return Curve(mated, others, self.counts[1], counted)
 
-    def eer(self, curve: Curve, within: Array | None = None) -> Tally:
-        tally = self.errors(curve.eer_threshold, within).total()._replace(scale=1)
+    def _tallied(self, people: Array) -> Array:
+        counts = np.zeros(self.people, int)
+        for part in blocks(len(people), max(self.people, 1 << 18)):  # bincount copies what it gets.
+            counts += np.bincount(people[part], minlength=self.people)
+        return counts
+
+    @cached_property
+    def _mated_pairs(self) -> Array:
+        return self._tallied(self.person[self._mates])
+
+    @cached_property
+    def _as_probe(self) -> Array:
+        """For each person, their non-mated pairs."""
+        if self.omitted:
+            return self.omitted.by_person()[0]
+        return self._tallied(self.person) - self._mated_pairs
+
+    @cached_property
+    def _as_claim(self) -> Array:
+        if self.omitted:
+            return self.omitted.by_person()[1]
+        return self._tallied(self.claimed) - self._mated_pairs
+
+    def _false_accepts(self, thresholds: Array | float, *sides: Array) -> Array:
+        """For each person, how often they are on one of these sides of a false accept."""
+        places = np.flatnonzero(self.distances <= thresholds)
+        places = places[~self.mated[places]]
+        counts: Array = sum(self._tallied(side[places]) for side in sides)  # type: ignore[assignment]
+        if not (self.omitted and np.max(thresholds) >= self.omitted.edge):
+            return counts
+        # Of the pairs that are not held, only the number is known. They go where the held ones do.
+        shares = counts if len(places) else self._as_probe
+        return shares * (len(sides) * self.curve.errors(thresholds)[0] / shares.sum())
+
+    def errors(self, thresholds: Array | float) -> Errors:
+        """At one threshold, or at one for each pair."""
+        if not all(self.counts):
+            raise Unresolved("it takes both mated and non-mated pairs")
+        mates = self._mates
+        rejected = mates[
+            self.distances[mates] > np.broadcast_to(thresholds, self.mated.shape)[mates]
+        ]
+        accepts, rejects = (
+            self._false_accepts(thresholds, self.person),
+            self._tallied(self.person[rejected]),
+        )
+        return Errors(accepts, rejects, self._as_probe, self._mated_pairs, self.repeats)
+
+    def false_accepts(self, thresholds: Array | float) -> FalseAccepts:
+        counts = self._false_accepts(thresholds, self.person, self.claimed)
+        return FalseAccepts(counts, self._as_probe + self._as_claim, self.repeats, sides=2)
+
+    def is_exact_at(self, threshold: float) -> bool:
+        """Whether its false accepts are known one by one."""
+        return not self.omitted or threshold < self.omitted.edge
+
+    def exact_levels(self, thresholds: Array) -> Array:
+        """Each as it is, or else the nearest lower one whose false accepts were counted."""
+        if not self.omitted:
+            return thresholds
+        known = np.append(np.nextafter(self.omitted.edge, -np.inf), self.omitted.cuts[1::2])
+        below = np.searchsorted(known, thresholds, "right") - 1
+        return np.where(below < 0, thresholds, known[below])
+
+    def eer(self) -> Tally:
+        tally = self.errors(self.curve.eer_threshold).total()._replace(scale=1)
         # The crossing itself lies between two thresholds.
-        return tally._replace(counts=tally.counts * (curve.eer / tally.rate if tally.rate else 1))
+        return tally._replace(
+            counts=tally.counts * (self.curve.eer / tally.rate if tally.rate else 1)
+        )
 
-    def auc(self, curve: Curve, within: Array | None = None) -> Tally:
-        places = np.flatnonzero(self.mated if within is None else self.mated & within)
-        person = self.person[places[np.argsort(self.distances[places])]]
-        wins = np.bincount(person, curve.wins, self._people)
-        pairs = np.bincount(person, minlength=self._people)
+    def auc(self) -> Tally:
+        person = self.person[self._mates[np.argsort(self.distances[self._mates])]]
+        wins, pairs = np.bincount(person, self.curve.wins, self.people), self._mated_pairs
         return Tally(wins, pairs, pairs / self.repeats)
+
+    def tar(self, false_rate: float) -> dict[str, Any]:
+        """The figure at the best point of the ROC whose FMR is at most this."""
+        curve = self.curve
+        try:
+            threshold = curve.threshold_for(false_rate, self.repeats)
+        except Unresolved as why:
+            raise Unresolved(f"too few non-mated pairs: {why}") from None
+        hits, false = self.errors(threshold).tar(), self.false_accepts(threshold)
+
+        def hits_at(most: int) -> float:
+            return 1 - float(curve.rates(curve.threshold_accepting(most))[1])
+
+        tally, interval = at_estimated_threshold(hits, false, false_rate, hits_at)
+        extras = {"fmr": false.rate if self.is_exact_at(threshold) else None}
+        return {"value": hits.rate, "tally": tally, "interval": interval, "extras": extras}
 
     @cached_property
     def folds(self) -> Array:
         """For each pair, the fold in which it is scored."""
-        return self._dealt[self.person] if self._given_folds is None else self._given_folds
+        return self._dealt[self.person] if self.given_folds is None else self.given_folds
 
     @cached_property
     def _dealt(self) -> Array:
         """For each person, a fold. Neighbours stay together, since a scheme may pair only them."""
-        probed = np.bincount(self.person, minlength=self._people) > 0
+        probed = self._as_probe + self._mated_pairs > 0
         places = np.maximum(np.cumsum(probed) - 1, 0)
         return (places * min(PEOPLE_FOLDS, probed.sum()) // probed.sum()).astype(np.int8)
 
@@ -126,24 +234,41 @@ class Scored:
         chosen: dict[Rule, list[float]] = {rule: [] for rule in rules}
         failed: dict[Rule, str] = {}
         try:
-            for others in self._other_folds():
-                curve = self.curve(others)
+            for curve in self._other_folds():
                 for rule in chosen:
                     try:
-                        chosen[rule].append(self._rule(rule)(curve))
+                        chosen[rule].append(threshold := self._threshold(rule, curve))
                     except Unresolved as why:
                         failed[rule] = f"too few non-mated pairs outside a fold: {why}"
+                        continue
+                    if self.omitted and threshold >= curve.non_mated.max(initial=-np.inf):
+                        failed[rule] = _BEYOND_THE_HELD
         except Unresolved:
             failed = dict.fromkeys(chosen, "too few people to choose a threshold on others")
         self._thresholds |= {rule: np.array(found) for rule, found in chosen.items()}
         self._thresholds |= failed
 
-    def _rule(self, rule: Rule) -> Callable[[Curve], float]:
+    def _threshold(self, rule: Rule, curve: Curve) -> float:
         if isinstance(rule, str):
-            return lambda curve: curve.best_threshold(by_count=rule == FEWEST_ERRORS)
-        return lambda curve: threshold_for(rule, curve.non_mated, self.repeats)
+            return curve.best_threshold(by_count=rule == FEWEST_ERRORS)
+        return curve.threshold_for(rule, self.repeats)
 
-    def _other_folds(self) -> Iterator[Array]:
-        claimed = self._dealt[self.claimed] if self._given_folds is None else self.folds
-        for fold in range(int(self.folds.max()) + 1):
-            yield (self.folds != fold) & (claimed != fold)
+    def _other_folds(self) -> Iterator[Curve]:
+        dealt = self.given_folds is None
+        claimed = self._dealt[self.claimed] if dealt else self.folds
+        for fold in range(int((self._dealt if dealt else self.folds).max()) + 1):
+            outside = (self.folds != fold) & (claimed != fold)
+            mated, others = (
+                self.distances[outside & self.mated],
+                self.distances[outside & ~self.mated],
+            )
+            # A curve that lacks the far pairs flatters every threshold beyond the held ones. So a
+            # best threshold among the held ones is truly the best.
+            count = (
+                int(self.omitted.by_person(self._dealt != fold)[0].sum())
+                if self.omitted
+                else len(others)
+            )
+            if not (len(mated) and count):
+                raise Unresolved
+            yield Curve(mated, others, count)

@@ -1,21 +1,170 @@
-"""Reading the pairs of images that a file lists, as LFW's pairs.txt does."""
+"""Reading the pairs that a file lists: as `a b 0|1` lines, or as LFW's pairs.txt does."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from facebench import limits
 from facebench.contracts.arrays import Array
+from facebench.contracts.datasets import PairList
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError, counted
-from facebench.samples.labels import loosely
-from facebench.tables import read_rows
+from facebench.io.sources import PICTURE_SUFFIXES, suffix
+from facebench.linalg import narrowed, run_starts
+from facebench.samples.labels import checked_numbering, loosely
+from facebench.samples.names import Names
+from facebench.samples.table import need_people
+from facebench.tables import Block, Table, read_rows
 
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.
 _DIGITS = re.compile("[0-9]{1,9}")
-_LEAST_RUN = 10
+_LEAST_RUN, _TELLING_ROWS = 10, 50
+_SIDES = (
+    "",
+    "image",
+    "img",
+    "path",
+    "file",
+    "name",
+    "face",
+    "template",
+    "template id",
+    "tid",
+    "id",
+    "t",
+    "p",
+)
+LABEL = {
+    "label": (
+        "mated",
+        "same",
+        "is same",
+        "same person",
+        "match",
+        "is match",
+        "genuine",
+        "target",
+        "y",
+    )
+}
+_COLUMNS = {
+    "first": (
+        "left",
+        "reference",
+        "enroll",
+        *(side + end for side in _SIDES for end in "1a" if side + end != "1"),
+    ),
+    "second": (
+        "right",
+        "probe",
+        "verify",
+        *(side + end for side in _SIDES for end in "2b" if side + end != "2"),
+    ),
+} | LABEL
+_MATED = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+
+
+def read_pairs(path: Path, census: Census) -> PairList:
+    head = [_cells(row) for _, row in islice(read_rows(path), _TELLING_ROWS)]
+    labelled = [cells for cells in head if _is_labelled(cells)]
+    if 2 * len(labelled) >= len(head) > 0 and not _names_a_person(labelled[0], census):
+        return _labelled(path, census)
+    return _as_lfw(path, census)
+
+
+def _cells(row: list[str]) -> list[str]:
+    return [cell for cell in row if cell] if len(row) > 2 else " ".join(row).split()
+
+
+def _is_labelled(cells: Sequence[str]) -> bool:
+    pictures = sum(suffix(cell) in PICTURE_SUFFIXES for cell in cells)
+    return pictures == 2 or (len(cells) == 3 and is_label(cells[2]))
+
+
+def _names_a_person(cells: Sequence[str], census: Census) -> bool:
+    """As `ada 2 1` does, in LFW's form."""
+    numbers = all(map(_NUMBER.fullmatch, cells[1:]))
+    return numbers and cells[0] not in census.names and cells[0] in census.people
+
+
+def is_label(cell: str) -> bool:
+    return cell.lower() in _MATED
+
+
+def mated_in(table: Table, block: Block) -> Array:
+    cells = block.columns["label"]
+    meanings = {cell: _MATED.get(cell.lower()) for cell in set(cells)}
+    if None in meanings.values():
+        at = next(at for at, cell in enumerate(cells) if meanings[cell] is None)
+        cause = f"the label is {cells[at]!r}. Write 1 for one person and 0 for two"
+        raise table.error(block.lines[at], cause)
+    return np.fromiter(map(meanings.get, cells), bool, len(cells))
+
+
+def equal_folds(count: int, folds: int) -> Array | None:
+    return np.arange(count, dtype=np.int32) // (count // folds) if folds > 1 else None
+
+
+def _labelled(path: Path, census: Census) -> PairList:
+    table = Table(path, _COLUMNS, {"fold": ()}, tuple(_COLUMNS), is_data=_is_labelled)
+    first, second, mated, *folds = _of_numbers(table, census) or _of_names(table, census)
+    own = folds[0] if folds else equal_folds(len(mated), evident_folds(mated))
+    return PairList(path.name, first, second, mated, own)
+
+
+def _of_names(table: Table, census: Census) -> list[Array]:
+    names, parts, count = Names(census.names, census.title), [], 0
+    folds: list[str] = []
+    for block in table.blocks():
+        sides = [names.places(block.columns[side]) for side in ("first", "second")]
+        for side, places in zip(("first", "second"), sides, strict=True):
+            if places[at := int(places.argmin())] < 0:
+                raise table.error(
+                    block.lines[at],
+                    f"{census.title} has no {census.noun} {block.columns[side][at]}. "
+                    f"Its names are like {census.names[0]}",
+                )
+        if (same := sides[0] == sides[1]).any():
+            raise table.error(
+                block.lines[int(same.argmax())], f"one {census.noun} is paired with itself"
+            )
+        parts.append((*sides, mated_in(table, block)))
+        folds += block.columns.get("fold", ())
+        limits.within(count := count + len(same), limits.MOST_HELD_SCORES, "pairs", table.path)
+    columns = list(map(np.concatenate, zip(*parts, strict=True)))
+    return [*columns, checked_numbering(folds, "fold", table.path)[1]] if folds else columns
+
+
+def _of_numbers(table: Table, census: Census) -> list[Array] | None:
+    """IJB's 16 million pairs of numbered templates, ten times as fast.
+
+    None if anything is amiss.
+    """
+    if table.has_header or not all(re.fullmatch("0|[1-9][0-9]{0,6}", x) for x in census.names):
+        return None
+    numbers = np.array(census.names, int)
+    places = np.full(numbers.max() + 1, -1, np.int32)
+    places[numbers] = np.arange(len(numbers))
+    places = narrowed(places)
+    try:
+        rows = np.loadtxt(
+            table.path,
+            np.uint32,
+            delimiter=table.separator,
+            skiprows=table.first_line - 1,
+            encoding="utf-8-sig",
+            ndmin=2,
+        )
+        first, second, labels = places[rows[:, 0]], places[rows[:, 1]], rows[:, 2]
+    except (ValueError, IndexError):
+        return None
+    amiss = min(first.min(), second.min()) < 0 or (first == second).any() or labels.max() > 1
+    return None if amiss else [first, second, labels > 0]
 
 
 class Pair(NamedTuple):
@@ -24,14 +173,14 @@ class Pair(NamedTuple):
     probe: tuple[str, int]
 
 
-def read_pairs(path: Path) -> tuple[list[Pair], int]:
+def _lfw_lines(path: Path) -> tuple[list[Pair], int]:
     """The pairs, and into how many equal folds they fall."""
     pairs: list[Pair] = []
     counts: list[int] = []
     strays: list[int] = []
     number = cache(lambda cell: int(found[1]) if (found := _NUMBER.fullmatch(cell)) else -1)
     for line, row in read_rows(path):
-        cells = [cell for cell in row if cell] if len(row) > 2 else " ".join(row).split()
+        cells = _cells(row)
         values = list(map(number, cells))
         shape = "".join(["a" if value < 0 else "9" for value in values])
         if shape[1:] in ("99", "9a9", "999"):
@@ -48,10 +197,12 @@ def read_pairs(path: Path) -> tuple[list[Pair], int]:
             strays.append(line)
     if strays or not pairs:
         where = f"{path}, line {strays[0]}" if strays else f"{path} has no pairs"
-        raise InputError(f"{where}: a pair is 'name 1 2' or 'name 1 other 2'.")
+        raise InputError(
+            f"{where}: a pair is 'name 1 2' or 'name 1 other 2', or else 'a.jpg b.jpg 1'."
+        )
     mated = np.array([x.reference[0] == x.probe[0] for x in pairs])
     if not counts:
-        return pairs, _evident_folds(mated)
+        return pairs, evident_folds(mated)
     folds, each = counts
     announced = f"{path} announces {counted(folds, 'fold')} of {each} mated and {each} non-mated"
     if len(pairs) != 2 * folds * each:
@@ -68,9 +219,11 @@ def _numbered(shape: str) -> bool:
     return "9" in shape and len(shape) <= 5
 
 
-def _evident_folds(mated: Array) -> int:
+def evident_folds(mated: Array) -> int:
     """Kaggle's copy of LFW lost the line of counts, but its folds show as equal runs."""
-    runs = np.diff(np.flatnonzero(np.diff(mated, prepend=-1, append=-1)))
+    if 2 * np.count_nonzero(mated) != len(mated):
+        return 1
+    runs = np.diff(run_starts(mated), append=len(mated))
     regular = len(runs) % 2 == 0 and runs.min() == runs.max() >= _LEAST_RUN
     return len(runs) // 2 if regular else 1
 
@@ -80,30 +233,27 @@ def _last_number(name: str) -> int:
     return int((_DIGITS.findall(name.rpartition(".")[0] or name) or [-1])[-1])
 
 
-class PairFile:
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"--pairs is all, previous or a file, and there is no file {path}.")
-        self.path = path
-        self._pairs, self.folds = read_pairs(path)
+def _as_lfw(path: Path, census: Census) -> PairList:
+    """An image's number is the last in its file's name."""
+    pairs, folds = _lfw_lines(path)
+    need_people(census)
+    known: dict[tuple[object, int], list[int]] = {}
+    people = list(map(loosely, census.people))
+    for image, label in enumerate(census.labels.tolist()):
+        known.setdefault((people[label], _last_number(census.names[image])), []).append(image)
 
-    def images(self, census: Census) -> Array:
-        """(2, pairs): references and probes. An image's number is the last in its file's name."""
-        known: dict[tuple[object, int], list[int]] = {}
-        people = list(map(loosely, census.people))
-        for image, label in enumerate(census.labels.tolist()):
-            known.setdefault((people[label], _last_number(census.names[image])), []).append(image)
+    def image_of(person: str, number: int, line: int) -> int:
+        if len(found := known.get((loosely(person), number), [])) != 1:
+            raise InputError(
+                f"{path}, line {line}: {census.title} has "
+                f"{'several images' if found else 'no image'} numbered {number} of {person}."
+            )
+        return found[0]
 
-        def image_of(person: str, number: int, line: int) -> int:
-            if len(found := known.get((loosely(person), number), [])) != 1:
-                raise InputError(
-                    f"{self.path}, line {line}: {census.title} has "
-                    f"{'several images' if found else 'no image'} numbered {number} of {person}."
-                )
-            return found[0]
-
-        images = [[image_of(*shot, x.line) for shot in (x.reference, x.probe)] for x in self._pairs]
-        for pair, (reference, probe) in zip(self._pairs, images, strict=True):
-            if reference == probe:
-                raise InputError(f"{self.path}, line {pair.line}: an image is paired with itself.")
-        return np.array(images, np.int32).T
+    images = [[image_of(*shot, x.line) for shot in (x.reference, x.probe)] for x in pairs]
+    for pair, (reference, probe) in zip(pairs, images, strict=True):
+        if reference == probe:
+            raise InputError(f"{path}, line {pair.line}: an image is paired with itself.")
+    first, second = np.array(images, np.int32).T.copy()
+    mated = census.labels[first] == census.labels[second]
+    return PairList(path.name, first, second, mated, equal_folds(len(pairs), folds))
