@@ -1,3 +1,4 @@
+import logging
 import os
 import textwrap
 from importlib.util import find_spec
@@ -196,3 +197,17 @@ def dome():
         return images[np.ix_(people, shots)].reshape(-1, 32, 28), subjects
 
     return chosen
+
+
+@pytest.fixture
+def cluster(logged):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    ) as started:
+        yield started

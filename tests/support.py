@@ -48,6 +48,15 @@ def toy_faces(people=4, each=5, shape=(12, 10), seed=0, noise=40):
     return images.clip(0, 255).astype(np.uint8), labels
 
 
+def toy_vectors(people=4, each=5, length=16, seed=0, noise=1.2):
+    """Vectors that scatter around a random one for each person, and their labels."""
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(people), each)
+    return rng.normal(size=(people, length))[labels] + rng.normal(
+        0, noise, (len(labels), length)
+    ), labels
+
+
 def pooled(results):
     """The row over all probes of each cell."""
     return [row for row in results.rows() if row["group"] == "all"]

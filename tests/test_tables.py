@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from facebench import InputError
+from facebench import InputError, tables
 from facebench.tables import Table, read_rows
 
 
@@ -87,3 +89,34 @@ def test_a_heading_of_last_resort_yields_to_any_other(tmp_path, header, expected
     (tmp_path / "t.csv").write_text(f"{header}\na,b")
     table = Table(tmp_path / "t.csv", {"id": ()}, last_resort={"id": ("key",)})
     assert list(table.records()) == [(2, [expected])]
+
+
+CELLS = st.sampled_from(["a", "7", "é"] * 4 + ["", " b ", "x", "#", '"c,d"', "'=1", "O'Hara"])
+
+
+@given(
+    st.lists(st.lists(CELLS, min_size=1, max_size=2) | st.just(["p", "q"]), max_size=12),
+    st.sampled_from(",\t "),
+    st.integers(1, 30),
+)
+def test_blocks_hold_the_cells_of_the_rows(tmp_path, rows, separator, size):
+    (path := tmp_path / "t.csv").write_text(
+        "\n".join(map(separator.join, [["x", "y"], *rows])), "utf-8"
+    )
+
+    def read(how):
+        try:
+            return list(how(Table(path, {"x": ()}, {"y": ()})))
+        except InputError:
+            return "refused"
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "_BLOCK_CHARACTERS", size)
+        by_column = read(
+            lambda table: (
+                x
+                for block in table.blocks()
+                for x in zip(block.lines, *block.columns.values(), strict=True)
+            )
+        )
+    assert by_column == read(lambda table: ((row.line, row["x"], row["y"]) for row in table))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from facebench.registry.specs import Chain, Spec
 
 _RECOGNISE, _DETECT = ("run", "verify"), ("detect",)
+# What `--pairs` takes besides a file. Only the first two pair the probes of a split.
+PAIR_SCHEMES = ("all", "previous", "images")
 
 
 class Option(NamedTuple):

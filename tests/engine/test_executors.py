@@ -40,20 +40,6 @@ def mine(write_plugin):
     return path
 
 
-@pytest.fixture
-def cluster(logged):
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    ) as started:
-        yield started
-
-
 def assert_same(one, other):
     assert one.rows() == other.rows()
     assert {cell.status for cell in one.cells} == {"ok", "skipped"}

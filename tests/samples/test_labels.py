@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 import facebench
+from facebench.io.files import natural_key
+from facebench.samples.labels import numbered
 from support import toy_faces
 
 IMAGES = toy_faces(people=3, each=4, shape=(20, 18))[0]
@@ -110,3 +114,13 @@ def test_groups_that_are_all_for_testing_need_a_choice():
 def test_a_split_with_no_enrolled_probe_is_refused(command):
     with pytest.raises(facebench.InputError, match="enrolls nobody who is among the probes"):
         command("euclidean", (IMAGES, np.repeat([1, 2, 3], 4), ["f"] * 8 + ["m"] * 4))
+
+
+@given(
+    st.lists(st.text("aB/. 0019", max_size=7) | st.sampled_from(["é2", "b", "9" * 25]), min_size=1)
+)
+def test_labels_are_numbered_as_natural_key_sorts_them(texts):
+    for some in (texts, [text for text in texts if text.isascii() and len(text) < 9] or ["0"]):
+        names, numbers = numbered(some)
+        assert list(names) == sorted(set(some), key=natural_key)
+        assert [names[number] for number in numbers] == some

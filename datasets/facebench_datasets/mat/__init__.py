@@ -17,7 +17,7 @@ from facebench_datasets.mat.choosing import (
     labels_variable,
     split_parameters,
 )
-from facebench_datasets.mat.folding import folded, row_by_row
+from facebench_datasets.mat.folding import are_embeddings, folded, row_by_row
 from facebench_datasets.mat.layout import Clues, arranged, image_counts
 from facebench_datasets.mat.levels import Images, to_levels
 from facebench_datasets.mat.variables import OBJECT, read_variables
@@ -82,6 +82,8 @@ class Mat(Dataset):
     def unpack(self) -> Unpacked:
         path = Path(self.path)
         variables = read_variables(path)
+        if not self.images and getattr(variables.get("embeddings"), "ndim", 0) == 2:
+            raise _not_pictures(f"embeddings in {path}")
         if self.test_images:
             parts = self._train_and_test(variables)
             images: Images = [image for part in parts for image in part.images]
@@ -216,6 +218,8 @@ class Mat(Dataset):
             array = arranged(array, clues, name)
         if array.ndim > 2:
             return self._turned(list(array), name) if self.shape else array, ""
+        if are_embeddings(array, has_shape=bool(self.shape)):
+            raise _not_pictures(name)
         usual = "rows" if Path(self.path).suffix.lower() == ".npz" else "columns"
         pictures, order = folded(array, self.shape, self.order, usual, name)
         return pictures, f", flattened by {order}"
@@ -256,6 +260,14 @@ class Mat(Dataset):
         if each and set(Counter(labels).values()) != {each}:
             raise InputError(f"The labels of {self.path} do not give per-person={each}.")
         return labels
+
+
+def _not_pictures(name: str) -> InputError:
+    return InputError(
+        f"{name} holds vectors, not pictures, and rescaling them as pixels would change their "
+        "distances. Save them as a .npy or .npz file and list their people in a CSV. Then use "
+        "-d folder:path=LIST.csv -r embeddings:path=FILE."
+    )
 
 
 def _holds_stacks(array: Array) -> bool:

@@ -15,6 +15,8 @@ from facebench_datasets.mat.layout import usual_shape
 _SAMPLE = 100
 # At the true length of a line, the step is about half of that two pixels along; in noise, equal.
 _CLEAR_STEP = 0.8
+# In faces of 8x8 or more, neighbours differ by under two thirds of what far pixels do.
+_ROUGH = 0.9
 # Cropped faces mirror left to right better than top to bottom by about 0.7, in correlation.
 _CLEARLY_SIDEWAYS = 0.4
 
@@ -49,6 +51,24 @@ def folded(
         f"{name} has {length:,} values an image, and does not tell their shape. "
         f"Add shape=WIDTHxHEIGHT.{advice}"
     )
+
+
+def are_embeddings(vectors: Array, has_shape: bool) -> bool:
+    """Whether flat values are no pictures: floats that are no more like their
+    neighbours than others.
+
+    Those that were given a shape count only if they are of unit length or lie on both sides
+    of zero.
+    """
+    sample = vectors[:: math.ceil(len(vectors) / _SAMPLE)]
+    if vectors.dtype.kind != "f" or not len(sample := sample[np.isfinite(sample).all(axis=1)]):
+        return False
+    near, far = (
+        np.abs(sample - np.roll(sample, lag, axis=1)).mean()
+        for lag in (1, sample.shape[1] // 3 + 1)
+    )
+    telling = (sample < 0).mean() > 0.2 or np.allclose(np.linalg.norm(sample, axis=1), 1, 1e-2)
+    return bool(near > _ROUGH * far and (telling or not (has_shape or (sample % 1 == 0).all())))
 
 
 def row_by_row(pictures: Array) -> Array:

@@ -40,6 +40,7 @@ class Faces:
     # Given each image's `facebench.images.fingerprint`, it returns more notes or raises InputError.
     check: Callable[[Sequence[str]], Sequence[str]] | None = None
     pairs: Path | PairList | None = None  # the default for --pairs
+    test: str | None = None  # the default for --test
     # Images of one template are pooled into one sample. Those of one medium, such as the frames of
     # a video, together weigh as much as one photograph.
     templates: Array | Sequence[Any] | None = None

@@ -18,7 +18,7 @@ _BLOCK_VALUES, _CACHED_VALUES, _TILE_DISTANCES = 1 << 24, 1 << 16, 1 << 22
 # A matrix product scores about this many pairs in the time that one takes on its own.
 _PRODUCT_GAIN = 32
 # Rounding away this many of float64's units makes equal pairs tie, however each was summed.
-_ROUNDING = float(1 << 16)
+_ROUNDING = 1 << 16
 
 
 def features_of(embed: Callable[[Array], Array], images: Array) -> Array:
@@ -138,7 +138,7 @@ class FeatureTable:
         gaps = (
             ours - theirs.astype(float) if exact else linalg.precise(ours) - linalg.precise(theirs)
         )
-        return self._rounded(np.sqrt(np.vecdot(gaps, gaps) / (255**2 if exact else 1)))
+        return self.from_lengths(np.sqrt(np.vecdot(gaps, gaps) / (255**2 if exact else 1)))
 
     def _from_tiles(
         self, places: Array, rows: Array, probes: "FeatureTable", others: Array, columns: Array
@@ -177,16 +177,16 @@ class FeatureTable:
             return np.subtract(products, _ROUNDING, out=products)
         both = np.add(*energies)
         products *= -2
-        return self._rounded(linalg.root(np.add(products, both, out=products), both))
+        return self.from_lengths(linalg.root(np.add(products, both, out=products), both))
 
-    def _rounded(self, lengths: Array) -> Array:
-        distances = self.scaled(lengths)
-        coarse = distances * (1 + 2 * _ROUNDING)
-        return np.subtract(coarse, np.subtract(coarse, distances, out=distances), out=distances)
-
-    def scaled(self, lengths: Array) -> Array:
-        """L2 distances, as the metric gives them."""
-        return (255 * lengths) ** 2 / self.rows.shape[1] if self.metric == "mse" else lengths
+    def from_lengths(self, lengths: Array) -> Array:
+        """L2 distances as the metric gives them, in the same memory."""
+        if self.metric == "mse":
+            lengths = (255 * lengths) ** 2 / self.rows.shape[1]
+        bits = lengths.view(np.int64)
+        bits += _ROUNDING // 2
+        bits &= -_ROUNDING
+        return lengths
 
 
 class NearestGallery:
@@ -261,12 +261,13 @@ class NearestGallery:
             costs[:, self.failed[self._order]] = np.inf
         distances = self._least_by_person(costs)
         if metric == "cosine":
-            distances += 1
+            distances += 1 + _ROUNDING
+            distances -= _ROUNDING
         elif not callable(metric):
             energies = linalg.energies(features)[:, None]
             distances *= 2
             distances += energies
-            distances = table.scaled(linalg.root(distances, energies))
+            distances = table.from_lengths(linalg.root(distances, energies))
         distances[table.failed[places]] = np.inf
         return Matches(distances, lambda people: self._nearest_images(costs, people))
 

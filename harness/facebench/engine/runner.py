@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from facebench.contracts.parameters import Size
@@ -75,7 +76,8 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
             report()
     if cache:
         cache.prune()
-    again = Workspace(fingerprints)  # It makes the pictures that a report shows.
+    # It makes the pictures that a report shows, and the embeddings that a file holds.
+    again = executor if isinstance(executor, Workspace) else Workspace(fingerprints)
     cells = [
         _cell(
             task,
@@ -125,6 +127,7 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline
         images=None
         if are_vectors
         else CellImages(pipeline, planned.perturb, planned.split.templates),
+        embeddings=partial(task.embeddings, planned, pipeline),
     )
     if cell.status == "skipped" and planned.framing:
         return replace(cell, reason=f"{cell.reason} (photographs with no face are left out)")

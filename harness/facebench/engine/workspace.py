@@ -5,6 +5,7 @@ import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from facebench.io.cache import Cache, Memo
 from facebench.registry.fingerprint import Fingerprints
@@ -50,6 +51,7 @@ class Workspace:
         self._fingerprints = fingerprints
         self._pipelines: dict[object, Pipeline] = {}
         self._subjects: dict[object, Subjects] = {}
+        self._left: dict[object, dict[object, Any]] = {}  # features that outlast `close`
 
     def run(
         self, jobs: Iterable[Job], images: Mapping[str, Images], progress: Progress
@@ -89,6 +91,7 @@ class Workspace:
     def pipeline(
         self, images: Images, framing: "Framing | None", preprocess: Chain, seed: int
     ) -> Pipeline:
+        left = self._left.get(pipeline_key(images.key, framing, preprocess), {})
         if framing:
             from facebench.samples.alignment.subjects import AlignedFaces, Subjects
 
@@ -97,7 +100,9 @@ class Workspace:
                 self._subjects[key] = Subjects(images, framing, self._memo(*steps_of(framing)))
             images = AlignedFaces(self._subjects[key], framing)
         before = steps_of(framing, *preprocess)
-        return Pipeline(images, preprocess, seed, partial(self._memo, *before, form=images.values))
+        made = Pipeline(images, preprocess, seed, partial(self._memo, *before, form=images.values))
+        made.features |= left
+        return made
 
     def _memo(self, *steps: Spec, form: object = None) -> Memo:
         if not self._fingerprints:
@@ -105,6 +110,11 @@ class Workspace:
         return Memo(Cache(self._fingerprints.edition), partial(self._fingerprints.of, steps), form)
 
     def close(self) -> None:
+        # The cache may not have a third party's features, which may have taken hours.
+        self._left = {
+            key: {name: x for name, x in pipeline.features.items() if x.recognizer.third_party}
+            for key, pipeline in self._pipelines.items()
+        }
         self._pipelines.clear()
 
 

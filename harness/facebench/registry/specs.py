@@ -127,10 +127,13 @@ def _chains(registry: Registry, kind: str, item: Any) -> list[Chain]:
             return [(Spec(name, item, Unavailable(str(error).splitlines()[-1])),)]
         except InputError as error:
             if kind == "dataset" and os.path.exists(item):  # noqa: PTH110 (never raises)
-                reader = "mat" if item.lower().endswith((".mat", ".npz")) else "folder"
+                readers = {".mat": "mat", ".npz": "mat", ".bin": "pack"}
+                reader = readers.get(item[-4:].lower(), "folder")
                 raise InputError(
                     f"{item} is a path, not a name. Write {reader}:path={item}."
                 ) from error
+            if kind == "recognizer" and item.lower().endswith((".npy", ".npz")):
+                raise InputError(f"{item} is a path. Write embeddings:path={item}.") from error
             raise
         typed, rest = _read_settings(name, rest[len(name) :], _declared(name, plugin))
         steps.append(_expand(entry, plugin, typed))

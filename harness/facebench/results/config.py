@@ -11,11 +11,10 @@ from facebench.contracts.parameters import Parameter, parameters_of
 from facebench.errors import InputError
 from facebench.escaping import with_raw_bytes
 from facebench.io.files import data_folder
-from facebench.options import Execution, Experiment, options_of
+from facebench.options import PAIR_SCHEMES, Execution, Experiment, options_of
 from facebench.registry.discovery import KINDS, Registry, one_command
 
 _DATA = "$FACEBENCH_DATA"
-_PAIR_SCHEMES = ("all", "previous")
 _PATH_KEYS = (
     "save",
     "runs",
@@ -103,7 +102,7 @@ def _with_paths(
         if not isinstance(value, str | Path) or key in _FREE_TEXT:
             return value
         if key in _PATH_KEYS:
-            return value if key == "pairs" and value in _PAIR_SCHEMES else change(str(value))
+            return value if key == "pairs" and value in PAIR_SCHEMES else change(str(value))
         return _spec_with_paths(str(value), registry, change)
 
     return {key: changed(key, value) for key, value in options.items()}

@@ -8,10 +8,18 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from facebench.contracts.arrays import Array
-from facebench.errors import InputError, unknown
+from facebench.errors import InputError, listed, unknown
 from facebench.io.writing import named_in
 from facebench.results.displays import Chart, Exhibit, Listing
-from facebench.results.entries import POOLED, Entry, Metric, group_name, overall, with_intervals
+from facebench.results.entries import (
+    POOLED,
+    Entry,
+    Metric,
+    group_name,
+    overall,
+    titles,
+    with_intervals,
+)
 from facebench.results.view import View
 from facebench.samples.pipeline import CellImages
 from facebench.samples.splits import Split
@@ -33,6 +41,8 @@ class Cell(ABC):
     seconds: float | None = None  # only where the cell was timed on its own
     arrays: Mapping[str, Array] = field(default_factory=dict)  # the raw outcomes, if it is ok
     images: CellImages | None = None  # None once it is saved
+    # What gives the names and the features of its images; also None once it is saved.
+    embeddings: Callable[[], tuple[list[str], Array]] | None = None
 
     @property
     def groups(self) -> list[str]:
@@ -132,6 +142,16 @@ class Run(Generic[CellType]):
         """False if a cell failed, or if all were skipped."""
         statuses = {cell.status for cell in self.cells}
         return "ok" in statuses and "failed" not in statuses
+
+    def only_cell(self, holder: str) -> CellType:
+        """For a file that holds a single cell."""
+        if len(finished := [cell for cell in self.cells if cell.status == "ok"]) != 1:
+            names = titles([x.labels for x in finished], str) if finished else ["none finished"]
+            raise InputError(
+                f"{holder} holds one cell, and there are {len(finished)}: {listed(names)}. "
+                "Choose one, as in --only recognizer=fisher."
+            )
+        return finished[0]
 
     def inputs(self) -> Iterator[Path]:
         """The files and folders that these results were made from, which no output replaces."""

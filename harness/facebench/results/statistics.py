@@ -16,6 +16,8 @@ Interval = tuple[float, float]
 
 # With few people or few errors the data understate how alike one person's probes are.
 LEAST_CORRELATION = 0.1
+# Pairs also share images, and are more alike. With 0.1, simulated intervals covered only 92%.
+LEAST_PAIR_CORRELATION = 0.2
 
 
 class Tally(NamedTuple):
@@ -93,8 +95,11 @@ def _least_design_effect(distinct: Array) -> Array:
     return 1 + LEAST_CORRELATION * (size - 1)
 
 
-class FalseAccepts(NamedTuple):
-    """Non-mated pairs, person by person. With two `sides`, each counts under both its people."""
+class PairCounts(NamedTuple):
+    """Events among comparisons, person by person.
+
+    With two `sides`, each counts under both people.
+    """
 
     counts: Array
     trials: Array
@@ -114,27 +119,38 @@ class FalseAccepts(NamedTuple):
         """How far each person moves the rate."""
         return (self.counts - self.rate * self.trials) / self.pairs
 
-    def interval(self, rate: float) -> Interval | None:
-        """Around a rate near its own: Clopper-Pearson on an effective number of pairs."""
-        if (people := np.count_nonzero(self.trials)) <= self.sides:
+    def effective_pairs(self) -> float | None:
+        """How many independent pairs would tell as much, if there are people enough to say.
+
+        A few people may have most of the pairs. So the variance is the jackknife's, and has the
+        degrees of freedom of as many equal people as would weigh the same (Kish 1965).
+        """
+        shares = self.trials / self.pairs
+        if (people := np.count_nonzero(shares)) <= self.sides:
             return None
-        distinct = self.pairs / self.repeats
-        if self.sides == 1:
-            design = float(_least_design_effect(self.trials / self.repeats))
-        else:  # The cluster is then the pairs between two people.
-            design = 1 + LEAST_CORRELATION * max(2 * distinct / (people * (people - 1)) - 1, 0)
+        distinct, equals = self.pairs / self.repeats, self.sides**2 / float(shares @ shares)
+        t_pairs, t_people, t_equals = t_quantile(np.array([distinct, people, equals]).clip(3) - 1)
+        # A cluster is a person's pairs or, with two sides, those between two people.
+        size = distinct / equals if self.sides == 1 else 2 * distinct / (people * (people - 1))
+        least = 1 + LEAST_PAIR_CORRELATION * max(size - 1, 0)
+        observed = 0.0
         if independent := self.rate * (1 - self.rate) / distinct:
+            variance = float(((self.residuals / (1 - shares).clip(0.1)) ** 2).sum())
             # A pair's own variance is in the residuals of both its people.
-            variance = people / (people - 1) * float((self.residuals**2).sum())
-            design = max(design, variance / independent - (self.sides - 1))
-        t_pairs, t_people = t_quantile(np.array([distinct, people]).clip(2) - 1)
-        effective = distinct / design * (t_pairs / t_people) ** 2
-        low, high = _clopper_pearson(np.array([rate]), np.array([effective]), decimals=14)
+            observed = variance / independent - (self.sides - 1)
+        return float(distinct * t_pairs**2 / max(least * t_people**2, observed * t_equals**2))
+
+    def interval(self, rate: float | None = None) -> Interval | None:
+        """Clopper and Pearson's, around its own rate or one near it."""
+        if not (effective := self.effective_pairs()):
+            return None
+        rates = np.array([self.rate if rate is None else rate])
+        low, high = _clopper_pearson(rates, np.array([effective]), decimals=14)
         return float(low[0]), float(high[0])
 
 
 def at_estimated_threshold(
-    hits: Tally, false: FalseAccepts, rate: float, hits_at: Callable[[int], float]
+    hits: Tally, false: PairCounts, rate: float, hits_at: Callable[[int], float]
 ) -> tuple[Tally, Interval | None]:
     """A tally for tests, and an interval, of a rate whose threshold was set for a false `rate`.
 
@@ -142,26 +158,24 @@ def at_estimated_threshold(
     threshold lies where the false rate's interval says (Woodruff 1952), which moves the hits. That
     and their own interval are added as variances are (Zou and Donner 2008).
     """
-    (given,), reach = intervals([hits]), false.interval(rate)
-    if not (given and reach):
+    own = PairCounts(hits.counts, hits.trials, round(hits.trials.sum() / hits.distinct.sum()))
+    if not ((given := own.interval()) and (reach := false.interval(rate))):
         return hits, None
     fewest, most = (math.floor(each * false.pairs) for each in reach)
-    least, greatest, value = hits_at(fewest), hits_at(most + 1), hits.rate
+    # The true threshold may lie below every non-mated pair, where nothing is known.
+    least = hits_at(fewest) if fewest >= false.repeats else 0
+    greatest, value = hits_at(most + 1), hits.rate
     # Whoever has more than their share of the false accepts tightens the threshold for all.
     moved = -(greatest - least) / (reach[1] - reach[0]) * hits.trials.sum() * false.residuals
-    own = hits.counts - value * hits.trials
-    alike = max(float(own @ moved) / (math.sqrt((own @ own) * (moved @ moved)) or 1), 0)
+    lengths = float(np.linalg.norm(own.residuals) * np.linalg.norm(moved))
+    alike = max(float(own.residuals @ moved) / (lengths or 1), 0)
 
     def together(one: float, other: float) -> float:
         return math.sqrt(one**2 + other**2 + 2 * alike * one * other)
 
-    # The true threshold may lie below every non-mated pair, where nothing is known.
-    low = value - together(value - given[0], value - least) if fewest >= false.repeats else 0
-    high = value + together(given[1] - value, greatest - value)
-    return hits._replace(counts=hits.counts + moved), (
-        round(max(low, 0), 8),
-        round(min(high, 1), 8),
-    )
+    low = max(value - together(value - given[0], value - least), 0)
+    high = min(value + together(given[1] - value, greatest - value), 1)
+    return hits._replace(counts=hits.counts + moved), (round(low, 8), round(high, 8))
 
 
 def difference_intervals(pairs: Sequence[tuple[Tally, Tally]]) -> list[Interval | None]:

@@ -12,6 +12,7 @@ from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census, Fold, Training
 from facebench.errors import InputError, blame, counted, listed
+from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.registry.values import numbers
 from facebench.samples.labels import spelt_as_in
@@ -65,13 +66,13 @@ class Split:
             state.update(np.ascontiguousarray(array).data)
         return state.hexdigest()
 
-    @cached_property
-    def used(self) -> Array:
-        """A mask of the samples that any round trains on, enrolls or probes."""
+    def used_images(self) -> Array:
+        """Those of the samples that any round trains on, enrolls or probes."""
         used = np.zeros(len(self.census), bool)
         for each in self.rounds:
             used[each.fold.train] = used[each.fold.enrolled] = used[each.fold.probes] = True
-        return used
+        samples = np.flatnonzero(used)
+        return distinct(self.templates.images_of(samples)) if self.templates else samples
 
     def heading(self) -> tuple[str, ...]:
         census = self.census

@@ -21,6 +21,7 @@ class Templates:
     images: Array  # of the dataset, by template and then by medium
     media: Array  # for each of `images`, a number that its medium has in no other template
     bounds: Array  # template t has images[bounds[t] : bounds[t + 1]]
+    names: tuple[str, ...]  # of the dataset's images
     key: str  # tells them from any others
 
     def __len__(self) -> int:
@@ -78,7 +79,10 @@ def pooled_census(census: Census, faces: Faces, kept: Array) -> tuple[Census, Te
     images = np.argsort(media, kind="stable")
     bounds = np.searchsorted(owners[images], np.arange(len(names) + 1))
     key = xxhash.xxh3_128_hexdigest(census.digest.encode() + media.tobytes())
-    templates, firsts = Templates(images, media[images], bounds, key), images[bounds[:-1]]
+    templates, firsts = (
+        Templates(images, media[images], bounds, census.names, key),
+        images[bounds[:-1]],
+    )
     for what, texts, numbers in (
         *[("person", census.people, census.labels)] * census.named,
         (census.group_noun, census.group_names, census.groups),

@@ -54,6 +54,10 @@ class Features:
         self._on_file = isinstance(embedder, HasVectors)
 
     @property
+    def of_images(self) -> "Features":
+        return self
+
+    @property
     def nbytes(self) -> int:
         table = self._table
         return 0 if table is None else table.rows[:1].nbytes * int(table.filled.sum())
@@ -131,8 +135,12 @@ class _Pooled(Features):
         self._unit = not callable(self.embedder.distance)
 
     @property
+    def of_images(self) -> Features:
+        return self._of_images
+
+    @property
     def nbytes(self) -> int:
-        return super().nbytes + self._of_images.nbytes
+        return super().nbytes + self.of_images.nbytes
 
     def _count(self, inputs: Inputs) -> int:
         return len(self._templates)
@@ -142,7 +150,7 @@ class _Pooled(Features):
 
     def _each(self, inputs: Inputs, samples: Array) -> Iterator[tuple[Array, Array]]:
         templates = self._templates
-        read = self._of_images.reader(inputs, templates.images_of(samples))
+        read = self.of_images.reader(inputs, templates.images_of(samples))
 
         def pooled(some: Array) -> tuple[Array, Array]:
             return some, templates.pooled(some, read(templates.images_of(some)), self._unit)
@@ -151,5 +159,5 @@ class _Pooled(Features):
 
     def _of_batch(self, inputs: Inputs, request: Request, batch: Callable[[], Array]) -> Array:
         images = replace(request, images=self._templates.images_of(request.images))
-        rows = self._of_images.rows(inputs, images)
+        rows = self.of_images.rows(inputs, images)
         return self._templates.pooled(request.images, rows, self._unit)

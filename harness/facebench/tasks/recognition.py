@@ -18,12 +18,13 @@ from facebench.contracts.protocols import Census, Fold, Training
 from facebench.contracts.recognizers import Matches, Model
 from facebench.errors import InputError, PluginError, Skip, blame, counted
 from facebench.io.cache import Cache
-from facebench.linalg import blocks, distinct
+from facebench.linalg import blocks
 from facebench.options import Experiment
 from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.results.run import Cell
 from facebench.samples.labels import grouped
 from facebench.samples.loading import CROP_SIZE, Loaded, images_among, load, unread
+from facebench.samples.pipeline import Pipeline
 from facebench.samples.pixels import Pixels
 from facebench.samples.splits import Round, Split, make_split, trainings
 from facebench.samples.table import Samples, need_people
@@ -90,7 +91,8 @@ class Recognition(Task):
         """Those that the protocols and `--train` give, on one dataset at one size."""
         data, unloaded = loader.load()
         need_people(data.census)
-        drawn = experiment.test, experiment.seed, experiment.repeats
+        test = experiment.test or (None if unloaded else loader.samples().listed.test)
+        drawn = test, experiment.seed, experiment.repeats
         for protocol, train in product(experiment.protocol, experiment.train):
             chosen = [(train or "", Training())] if unloaded else trainings(train, data, protocol)
             for label, training in chosen:
@@ -103,6 +105,32 @@ class Recognition(Task):
                     failure = str(error)
                 split = replace(split, templates=data.templates)
                 yield Setting({"protocol": protocol.label, "train": label}, data, split, failure)
+
+    def embeddings(self, cell: PlannedCell, pipeline: Pipeline) -> tuple[list[str], Array]:
+        """The names and features of the images that a cell uses.
+
+        What is slow comes from the cache.
+        """
+        split, spec = cell.split, cell.method
+        if spec.plugin.learns and len(split.rounds) > 1:
+            raise InputError(
+                f"{spec.label} is fitted afresh for each of {len(split.rounds):,} folds, so "
+                "an image "
+                "has no one embedding. Use a protocol with one fold."
+            )
+        inputs = Inputs(pipeline, split.templates)
+        trained, samples = inputs.images_of(split.rounds[0].fold.train)
+        (model,) = fit(
+            [spec], partial(inputs.known, trained), split.census.labels[samples]
+        ).values()
+        if isinstance(model, Exception) or not (features := features_for(spec, model, inputs)):
+            raise InputError(f"{spec.label} gives no vector of features for an image.")
+        images = split.used_images()
+        with blame(spec.label, "embed"):
+            rows = features.of_images.reader(inputs, images)(images)
+        names = split.templates.names if split.templates else split.census.names
+        once = {names[image]: at for at, image in enumerate(images.tolist())}
+        return list(once), rows if len(once) == len(rows) else rows[list(once.values())]
 
     def shared_work(self, method: Spec) -> object:
         if method.plugin.gram_only:
@@ -188,8 +216,7 @@ def _planned(
 
 def _stored(recognizer: Spec, faces: Faces, data: Loaded, split: Split) -> Vectors:
     """Only the images that the split uses need a vector."""
-    used = np.flatnonzero(split.used)
-    used = distinct(split.templates.images_of(used)) if split.templates else used
+    used = split.used_images()
     with blame(recognizer.label, "load"):
         source, found = recognizer.plugin.vectors(faces, data.kept[used])
     rows = np.full(len(data.kept), found[0])

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
-from facebench.errors import InputError, listed
+from facebench.errors import InputError
 from facebench.escaping import guarded, unguarded
 from facebench.io.files import natural_key
-from facebench.results.entries import titles
 from facebench.results.run import Run
 from facebench.samples.labels import as_label, checked_labels
 from facebench.samples.splits import Split
@@ -33,7 +33,6 @@ _TEMPLATES = ("bio_ref_template_id", "bio_ref_reference_id")
 _PEOPLE = ("probe_subject_id", "bio_ref_subject_id")
 _PARTS = ("repeat", "fold", "gallery")
 PROBE, PERSON, CLAIMED, TEMPLATE, REPEAT, FOLD, GALLERY = range(7)
-MOST_SCORES = 100_000_000
 
 
 def as_verification(run: Run[Any]) -> Run[VerificationCell]:
@@ -69,12 +68,7 @@ def as_verification(run: Run[Any]) -> Run[VerificationCell]:
 def write_scores(results: Run[Any]) -> str:
     if not isinstance(results.task, Recognition):
         raise InputError("Only `run` and `verify` have scores for bob's format.")
-    if len(finished := [cell for cell in results.cells if cell.status == "ok"]) != 1:
-        names = titles([cell.labels for cell in finished], str) if finished else ["none finished"]
-        raise InputError(
-            f"A score file holds one cell, and there are {len(finished)}: {listed(names)}. "
-            "Choose one, as in --only recognizer=fisher."
-        )
+    results.only_cell("A score file")
     verification = as_verification(results) if results.task is IDENTIFICATION else results
     cell = next(cell for cell in verification.cells if cell.status == "ok")
     if cell.omitted():
@@ -121,8 +115,10 @@ class ScoreFile:
             score, *texts = pick(cells)
             if not all(texts[:TEMPLATE]):
                 raise table.error(line, f"{wanted[texts.index('')]} is empty")
-            if len(scores) == MOST_SCORES:
-                raise InputError(f"{path} has more than {MOST_SCORES:,} scores, the limit.")
+            if len(scores) == limits.MOST_HELD_SCORES:
+                raise InputError(
+                    f"{path} has more than {limits.MOST_HELD_SCORES:,} scores, the limit."
+                )
             # As in bob, nan is a failure to acquire.
             scores.append(-np.inf if score.lower() == "nan" else table.number(score, line, "score"))
             lines.append(line)

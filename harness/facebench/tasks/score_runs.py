@@ -1,22 +1,26 @@
 """A score file as results: on its own, or as one more method on the probes of a run."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
 
+from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError
 from facebench.io.files import natural_key
 from facebench.results.run import Run
 from facebench.samples.splits import Split
+from facebench.tables import Block
+from facebench.tasks.bare_scores import BareScores
 from facebench.tasks.identification.cell import IdentificationCell
 from facebench.tasks.identification.metrics import rank_probes
 from facebench.tasks.identification.task import IDENTIFICATION
 from facebench.tasks.recognition import Recognition
-from facebench.tasks.score_files import CLAIMED, MOST_SCORES, PERSON, PROBE, ScoreFile
+from facebench.tasks.score_files import CLAIMED, PERSON, PROBE, ScoreFile
 from facebench.tasks.verification.cell import VerificationCell
 from facebench.tasks.verification.pairs import Pairs, with_pairs
 from facebench.tasks.verification.task import VERIFICATION
@@ -24,8 +28,27 @@ from facebench.tasks.verification.task import VERIFICATION
 _AXES = ("dataset", "size", "protocol", "train", "detector", "preprocess", "perturb", "recognizer")
 
 
-def alone(file: ScoreFile, identification: bool) -> Run[Any]:
+def read_scores(path: Path) -> ScoreFile | BareScores:
+    try:
+        return ScoreFile(path)
+    except InputError:
+        table = BareScores.table_of(path)
+        # A file with more columns may name people, and its faults must not be passed over.
+        if (
+            table is None
+            or "subject_id" in " ".join(next(table.blocks(), Block((), {}, {})).others).lower()
+        ):
+            raise
+    return BareScores(table)
+
+
+def alone(file: ScoreFile | BareScores, identification: bool) -> Run[Any]:
     """The file on its own."""
+    cell = dict.fromkeys(_AXES, "") | {"dataset": "scores", "recognizer": file.label}
+    if isinstance(file, BareScores):
+        if identification:
+            raise _unnamed(file)
+        return _verified(file, cell, file.split(), file.distances)
     people = tuple(sorted({*file.names[PERSON], *file.names[CLAIMED]}, key=natural_key))
     names = tuple(sorted(file.names[PROBE], key=natural_key))
     labels = np.zeros(len(names), np.int32)
@@ -43,7 +66,6 @@ def alone(file: ScoreFile, identification: bool) -> Run[Any]:
         digest=digest,
     )
     pairs, split = file.pairs(census), Split(census, (), "", ())
-    cell = dict.fromkeys(_AXES, "") | {"dataset": "scores", "recognizer": file.label}
     if identification:
         gallery = 0 * pairs.probe if pairs.gallery is None else pairs.gallery
         asked = np.unique(np.column_stack([pairs.repeat, gallery, pairs.probe]), axis=0)
@@ -57,14 +79,23 @@ def alone(file: ScoreFile, identification: bool) -> Run[Any]:
     # In one order, whatever the file's.
     order = np.lexsort((file.distances, pairs.claimed, pairs.probe, pairs.repeat))
     pairs = Pairs._make(None if each is None else each[order] for each in pairs)
-    split = with_pairs(split, pairs, "Pairs")
-    scored = VerificationCell(
-        labels=cell, split=split, arrays={"distances": file.distances[order], **split.arrays}
+    return _verified(file, cell, with_pairs(split, pairs, "Pairs"), file.distances[order])
+
+
+def _verified(
+    file: ScoreFile | BareScores, labels: dict[str, str], split: Split, distances: Array
+) -> Run[Any]:
+    cell = VerificationCell(
+        labels=labels, split=split, arrays={"distances": distances, **split.arrays}
     )
-    return Run(VERIFICATION, [_remarked(scored, file)], {"seed": None})
+    return Run(VERIFICATION, [_remarked(cell, file)], {"seed": None})
 
 
-def beside(file: ScoreFile, run: Run[Any]) -> Run[Any]:
+def _unnamed(file: BareScores) -> InputError:
+    return InputError(f"{file.path} names nobody, so it has only the figures of `verify`.")
+
+
+def beside(file: ScoreFile | BareScores, run: Run[Any]) -> Run[Any]:
     """The file as one more method on the probes of a run."""
     if not isinstance(run.task, Recognition):
         raise InputError(f"{file.path} can join only a run of `run` or `verify`.")
@@ -81,10 +112,17 @@ def beside(file: ScoreFile, run: Run[Any]) -> Run[Any]:
         cell: Any = replace(
             base,
             labels=labels,
-            arrays={"distances": _matched(file, base), **base.pairs.arrays()},
+            arrays={
+                "distances": file.matched(base)
+                if isinstance(file, BareScores)
+                else _matched(file, base),
+                **base.pairs.arrays(),
+            },
             images=None,
             seconds=None,
         )
+    elif isinstance(file, BareScores):
+        raise _unnamed(file)
     else:
         trials, wanted = base.trials, _enrolled(base)
         asked = np.column_stack([trials["repeat"], trials["fold"], trials["image"]])
@@ -96,7 +134,7 @@ def beside(file: ScoreFile, run: Run[Any]) -> Run[Any]:
     )
 
 
-def _remarked(cell: Any, file: ScoreFile) -> Any:
+def _remarked(cell: Any, file: ScoreFile | BareScores) -> Any:
     """The cell, with what its reader must know of the file's scores."""
     remarks = [f"{file.label}: {failures}."] if (failures := cell.failures()) else []
     if cell.looks_reversed():
@@ -133,7 +171,7 @@ def _matched(file: ScoreFile, base: VerificationCell) -> Array:
 
 
 def _within_limit(file: ScoreFile, scores: int) -> None:
-    if scores > MOST_SCORES:
+    if scores > limits.MOST_HELD_SCORES:
         raise InputError(f"{file.path} does not score each probe against every person.")
 
 

@@ -139,6 +139,9 @@ class Task(Scoring, ABC):
         """Equal for the methods that gain from being evaluated together."""
         return method
 
+    def embeddings(self, cell: PlannedCell, pipeline: Pipeline) -> tuple[list[str], Array]:
+        raise InputError("Only `run` and `verify` have embeddings.")
+
     @abstractmethod
     def evaluate(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
         """Yield each cell's outcome on the job's rounds, as soon as it is finished."""

@@ -13,11 +13,12 @@ import numpy as np
 import PIL
 
 import facebench
+from facebench.contracts.abilities import HasVectors
 from facebench.contracts.datasets import Faces
 from facebench.contracts.detectors import Scenes
 from facebench.engine.runner import run_task
 from facebench.errors import InputError
-from facebench.options import Execution, Experiment, Option, options_of
+from facebench.options import PAIR_SCHEMES, Execution, Experiment, Option, options_of
 from facebench.registry.discovery import Registry, one_command
 from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
 from facebench.registry.values import as_text
@@ -84,8 +85,8 @@ def verify(
     """Compare recognizers at accepting true claims and rejecting false ones.
 
     `pairs` is "all" (each probe against every person), "previous" (against its own person and the
-    preceding one), or an LFW pairs.txt. `threshold` is a number, a list or a range such as
-    "0..900+50". The other options are those of `facebench.run`.
+    preceding one), "images" (every two), or a file of pairs. `threshold` is a number, a list or a
+    range such as "0..900+50". The other options are those of `facebench.run`.
     """
     view = View().changed(threshold=threshold)
     return replace(
@@ -155,7 +156,7 @@ def _experiment(
     splitting = [name for name in ("train", "test", "protocol") if given.get(name)]
     if values.get("pairs") == [None] and splitting:
         values["pairs"] = ["all"]
-    if "pairs" in values and not {"all", "previous", None} & {*values["pairs"]}:
+    if "pairs" in values and not {*PAIR_SCHEMES[:2], None} & {*values["pairs"]}:
         for name in splitting:
             raise InputError(
                 f"--pairs {Path(values['pairs'][0]).name} says what is compared: leave out "
@@ -232,4 +233,7 @@ def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> di
             found[name] = _typed(values[name], each)
     if "recognizer" in values:
         found["in_colour"] = [spec.label for spec in values["recognizer"] if spec.plugin.colour]
+        found["stored"] = [
+            x.label for x in values["recognizer"] if isinstance(x.plugin, HasVectors)
+        ]
     return found

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from facebench.contracts.arrays import Array
+from facebench.contracts.protocols import Census
 from facebench.errors import InputError, PluginError
 from facebench.io.writing import RUN_FILE
 from facebench.registry.discovery import Registry
@@ -20,16 +22,16 @@ from facebench.results.privacy import scrubber
 from facebench.results.run import Run
 from facebench.results.saved import read_run
 from facebench.samples import loading
+from facebench.samples.loading import Loaded, images_among
 from facebench.samples.pipeline import CellImages, Pipeline
-from facebench.samples.pixels import Pixels
 from facebench.samples.splits import Split
 from facebench.samples.table import Samples
 from facebench.tasks.detection.first_release import upgraded
 from facebench.tasks.detection.task import DETECTION
 from facebench.tasks.identification.task import IDENTIFICATION
 from facebench.tasks.recognition import Recognition
-from facebench.tasks.score_files import ScoreFile, as_verification
-from facebench.tasks.score_runs import alone, beside
+from facebench.tasks.score_files import as_verification
+from facebench.tasks.score_runs import alone, beside, read_scores
 from facebench.tasks.task import Task
 from facebench.tasks.verification.task import VERIFICATION
 from facebench.views.results import Results
@@ -39,7 +41,7 @@ from facebench.workflows.options import alternatives, datasets, parse_size
 def load(
     *sources: str | os.PathLike[str], images: bool = False, plugin: Any = None, **view: Any
 ) -> Results[Any]:
-    """Saved runs and bob score files, as one set of results. Other keywords set its view.
+    """Saved runs and score files, as one set of results. Other keywords set its view.
 
     With `images`, the datasets are read again, for a report or a picture of the mistakes.
     """
@@ -72,7 +74,7 @@ def gather(
         runs.append((folder.resolve().name, results))
     for path in folders:
         if not path.is_dir():
-            scores = ScoreFile(path)
+            scores = read_scores(path)
             joined = beside(scores, runs[0][1]) if runs else alone(scores, kind is IDENTIFICATION)
             runs.append((path.stem, joined))
     whole = Results.of(merged(runs))
@@ -106,26 +108,26 @@ def _with_images(
     recipe = results.recipe
 
     @cache
-    def pixels(split: Split, colour: bool, as_listed: bool) -> Pixels:
+    def loaded(split: Split, colour: bool, as_listed: bool) -> Loaded:
         census, cause = split.census, "its images have changed"
-        used = np.zeros(len(census), bool)
-        for each in split.rounds:
-            used[each.fold.probes] = used[each.fold.enrolled] = True
+        used = np.bincount(split.used_images(), minlength=len(census)) > 0
+
+        def listed(found: Census) -> Array:
+            # The first release read every image for a list of pairs, and kept no rounds.
+            return used if used.any() and len(found) == len(used) else np.ones(len(found), bool)
+
         for spec in datasets(registry, recipe.get("dataset")):
             try:
-                samples = Samples(spec)
-                # The first release read every image for a list of pairs, and kept no rounds.
-                listed = (
-                    (used if used.any() else ~used)
-                    if as_listed and len(samples) == len(used)
-                    else None
+                samples = Samples(spec, needs_people=False)
+                wanted = images_among(samples, listed) if as_listed else None
+                data = loading.load(samples, parse_size(census.size), [colour], wanted).pooled(
+                    samples.listed
                 )
-                data = loading.load(samples, parse_size(census.size), [colour], listed)
             except InputError as error:
                 cause = str(error)
             else:
                 if data.census.digest == census.digest:
-                    return data.pixels[colour]
+                    return data
         raise InputError(cause)
 
     try:
@@ -138,13 +140,17 @@ def _with_images(
             steps[axis] = dict(zip(scrubber(labels)(labels), chains, strict=True))
         cells = []
         for cell in results.cells:
-            if cell.status == "ok":
+            if (
+                cell.status == "ok"
+                and cell.labels["recognizer"] not in results.provenance.get("stored", ())
+                and cell.labels["size"]
+            ):
                 labels_ = cell.labels
                 colour = labels_["recognizer"] in results.provenance.get("in_colour", ())
                 preprocess, perturb = (steps[axis][labels_[axis]] for axis in steps)
-                images = pixels(cell.split, colour, labels_["protocol"].startswith("pairs:"))
-                pipeline = Pipeline(images, preprocess, results.provenance["seed"])
-                cell = replace(cell, images=CellImages(pipeline, perturb))
+                data = loaded(cell.split, colour, labels_["protocol"].startswith("pairs:"))
+                pipeline = Pipeline(data.pixels[colour], preprocess, results.provenance["seed"])
+                cell = replace(cell, images=CellImages(pipeline, perturb, data.templates))
             cells.append(cell)
     except (InputError, PluginError, KeyError) as error:
         warn(f"The pictures of {name} are left out: {str(error).rstrip('.')}.")

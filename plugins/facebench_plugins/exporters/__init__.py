@@ -15,5 +15,6 @@ def facebench_exporters() -> dict[str, str]:
         "png": f"{__name__}.plots:Png",
         "svg": f"{__name__}.plots:Svg",
         "pdf": f"{__name__}.plots:Pdf",
+        "embeddings": f"{__name__}.records:Npz",
         "bob": f"{__name__}.records:Bob",
     }

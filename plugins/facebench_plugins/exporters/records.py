@@ -1,10 +1,13 @@
 """Formats for programs."""
 
+import io
 import json
 from dataclasses import dataclass
 from typing import Any
 
-from facebench import Exporter, Results
+import numpy as np
+
+from facebench import Exporter, InputError, Results
 from facebench.escaping import as_csv
 
 
@@ -40,3 +43,20 @@ class Bob(Exporter):
         from facebench.tasks.score_files import write_scores
 
         return write_scores(results)
+
+
+@dataclass(frozen=True)
+class Npz(Exporter):
+    """The names and embeddings of one cell's images, as `-r embeddings:path=` reads them."""
+
+    extensions = (".npz",)
+
+    def export(self, results: Results[Any]) -> bytes:
+        cell = results.only_cell("A file of embeddings")
+        if cell.labels["perturb"] or not cell.embeddings:
+            raise InputError(
+                "Embeddings are written by a new run, of images that are not perturbed."
+            )
+        names, embeddings = cell.embeddings()
+        np.savez(file := io.BytesIO(), names=np.array(names, str), embeddings=embeddings)
+        return file.getvalue()

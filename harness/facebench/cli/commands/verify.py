@@ -11,7 +11,7 @@ def command(output: "Output", given: dict[str, Any]) -> None:
     """Compare recognizers at accepting true claims of identity and rejecting false ones.
 
     \b
-    Metrics: eer, auc, fnmr@0.01, total, best-total, accuracy, time
+    Metrics: eer, auc, tar@0.001, fnmr@0.01, total, best-total, accuracy, time
     Tables:  matrix, thresholds, differences
     Plots:   roc, det, thresholds, sweep, groups, methods, mistakes
 
@@ -20,5 +20,6 @@ def command(output: "Output", given: dict[str, Any]) -> None:
       facebench verify -r eigen:components=6 -d course
       facebench verify -r euclidean --threshold 0..20+1 -o thresholds.png
       facebench verify -r euclidean -d folder:path=lfw --pairs pairs.txt
+      facebench verify -r embeddings:path=mine.npz -d folder:path=list.csv --pairs images
     """
     output.deliver(output.computed("verify", given))

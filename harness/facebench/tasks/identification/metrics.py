@@ -8,7 +8,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.linalg import distinct
-from facebench.results.statistics import FalseAccepts, Tally, probes_key, spread
+from facebench.results.statistics import PairCounts, Tally, probes_key, spread
 
 TOP = 5
 # Distances this close, relatively, differ only by float64 rounding.
@@ -112,12 +112,12 @@ class Probes:
         """How many trials an event happens to."""
         return self._counted(self._images[events]).sum(axis=1).tolist()
 
-    def false_alarms(self, events: Array) -> FalseAccepts:
+    def false_alarms(self, events: Array) -> PairCounts:
         """An event of the unenrolled probes, of all groups together."""
         strangers = self._images[~self._enrolled]
         counts = self._counted(self._images[events & ~self._enrolled])[-1]
         repeats = max(len(strangers) // max(len(distinct(strangers)), 1), 1)
-        return FalseAccepts(counts, self._counted(strangers)[-1], repeats)
+        return PairCounts(counts, self._counted(strangers)[-1], repeats)
 
     def enrolled(self, events: Array) -> list[int]:
         return self.all(events & self._enrolled)

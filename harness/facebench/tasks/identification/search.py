@@ -19,7 +19,7 @@ from facebench.tasks.task import Arrays
 from facebench.threads import on_blas_cores
 
 METRICS = ("cosine", "l2")
-_BLOCK_SAMPLES, _TILE_PROBES = 2048, 2048
+_BLOCK_SAMPLES, _TILE_PROBES = 4096, 900
 _LARGEST = float(np.finfo(np.float32).max)
 
 # One of the people who are nearest to a probe. `order` is the distance, but past its ties for the
@@ -63,7 +63,7 @@ class Search:
             trials["rank"] += screened.closer
             failed.append(screened.failed)
             best.append(screened.candidates)
-            if 2 * sum(map(len, best[1:])) > len(trials):
+            if sum(map(len, best[1:])) > len(trials):
                 best = [self._raise_the_bar(np.concatenate(best))]
             progress(done / len(blocks))
         trials["mate_image"] = self._mate_images

@@ -10,7 +10,7 @@ import numpy as np
 from facebench.contracts.arrays import Array
 from facebench.linalg import blocks
 from facebench.results.curves import Curve, Unresolved
-from facebench.results.statistics import FalseAccepts, Tally, at_estimated_threshold
+from facebench.results.statistics import PairCounts, Tally, at_estimated_threshold
 
 PEOPLE_FOLDS = 5
 # How a threshold is chosen: for an FMR, for the least FMR + FNMR, or for the fewest errors.
@@ -165,9 +165,9 @@ class Scored:
         )
         return Errors(accepts, rejects, self._as_probe, self._mated_pairs, self.repeats)
 
-    def false_accepts(self, thresholds: Array | float) -> FalseAccepts:
+    def false_accepts(self, thresholds: Array | float) -> PairCounts:
         counts = self._false_accepts(thresholds, self.person, self.claimed)
-        return FalseAccepts(counts, self._as_probe + self._as_claim, self.repeats, sides=2)
+        return PairCounts(counts, self._as_probe + self._as_claim, self.repeats, sides=2)
 
     def is_exact_at(self, threshold: float) -> bool:
         """Whether its false accepts are known one by one."""
@@ -177,7 +177,9 @@ class Scored:
         """Each as it is, or else the nearest lower one whose false accepts were counted."""
         if not self.omitted:
             return thresholds
-        known = np.append(np.nextafter(self.omitted.edge, -np.inf), self.omitted.cuts[1::2])
+        known = np.append(
+            self.omitted.edge - 1e-9 * abs(self.omitted.edge), self.omitted.cuts[1::2]
+        )
         below = np.searchsorted(known, thresholds, "right") - 1
         return np.where(below < 0, thresholds, known[below])
 

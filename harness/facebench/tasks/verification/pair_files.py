@@ -66,10 +66,20 @@ _COLUMNS = {
         *(side + end for side in _SIDES for end in "2b" if side + end != "2"),
     ),
 } | LABEL
-_MATED = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_MATED = {
+    "1": True,
+    "1.0": True,
+    "true": True,
+    "0": False,
+    "0.0": False,
+    "-1": False,
+    "false": False,
+}
 
 
 def read_pairs(path: Path, census: Census) -> PairList:
+    if path.suffix.lower() == ".bin":
+        raise InputError(f"{path} holds its own pictures. Give it as -d pack:path={path}.")
     head = [_cells(row) for _, row in islice(read_rows(path), _TELLING_ROWS)]
     labelled = [cells for cells in head if _is_labelled(cells)]
     if 2 * len(labelled) >= len(head) > 0 and not _names_a_person(labelled[0], census):

@@ -115,7 +115,7 @@ class Verification(Recognition):
     def usual_metrics(self, run: Run[VerificationCell]) -> list[Metric]:
         cell = next((cell for cell in run.cells if cell.status == "ok"), None)
         mated, others = cell.scored.counts if cell else (1, 0)
-        of_samples = cell and cell.pairs.reference is not None
+        of_samples = cell and (cell.pairs.reference is not None or not cell.split.census.named)
         if (cell and cell.is_streamed) or (of_samples and others >= max(10 * mated, 1000)):
             # As papers on large sets give them: the finest rates with ten false accepts or more.
             powers = [power for power in range(2, 7) if others >= 10 * 10**power]
