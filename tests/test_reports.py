@@ -11,6 +11,8 @@ REPORTS = ROOT / "reports"
 NEEDS = {
     "expression": ["course"],
     "finding": ["course", "mit-cmu"],
+    "gender": ["embeddings"],
+    "paper": ["yaleb"],
     "lighting": ["yaleb"],
     "noise": ["deck"],
     "verification": ["course"],
@@ -22,11 +24,12 @@ NEEDS = {
 def test_the_committed_tables_are_current(name, cli, data, tmp_path):
     for dataset in NEEDS[name]:
         data(dataset)
+    shutil.copy(REPORTS / "published.csv", tmp_path)
     done = cli("run --config", shutil.copy(REPORTS / f"{name}.toml", tmp_path))
     assert done.status == 0, done.err
     made = sorted(path.name for path in (tmp_path / name).iterdir())
     assert made == sorted(path.name for path in (REPORTS / name).iterdir())
-    for table in (tmp_path / name).glob("*.md"):
+    for table in (x for x in (tmp_path / name).iterdir() if x.suffix in (".md", ".tex")):
         fresh, committed = (x.read_text("utf-8") for x in (table, REPORTS / name / table.name))
         if name == "finding":
             # hog's float32 fit varies with the processor and threads, which can move a last digit.

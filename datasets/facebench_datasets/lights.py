@@ -21,3 +21,7 @@ SUBSETS = {
     for azimuth, elevation in lights
     for side in (1, -1)
 }
+
+
+def light_attributes(lights: list[tuple[int, int]]) -> dict[str, list[int]]:
+    return {"azimuth": [x for x, _ in lights], "elevation": [y for _, y in lights]}

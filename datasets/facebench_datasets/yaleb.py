@@ -8,7 +8,7 @@ from facebench.errors import listed
 from facebench.images import ImageFiles
 from facebench.io.sources import PICTURE_SUFFIXES, Source, open_source
 from facebench_datasets.genuine import Copy, one_file_each, real_fingerprints
-from facebench_datasets.lights import SUBSETS
+from facebench_datasets.lights import SUBSETS, light_attributes
 from facebench_datasets.locate import locate
 
 # The frontal pose under one light. This leaves out other poses, and `Ambient` and `.bad` files.
@@ -56,6 +56,7 @@ class YaleB(Dataset):
             subjects=[key[:7] for key in files],
             groups=[_SUBSETS.get(key[11:], 5) for key in files],
             names=names,
+            attributes=light_attributes([(int(key[12:16]), int(key[17:])) for key in files]),
             title="Yale B, uncropped" if raw else "Yale B",
             group_noun="subset",
             train="1",

@@ -47,7 +47,12 @@ def option(default: Any, help: str = "", value: str = "", **details: Any) -> Any
 
 def options_of(*holders: Any, command: str = "") -> dict[str, Option]:
     """The options among the fields of dataclasses: all, or those that a command takes."""
-    found = {x.name: x.metadata["option"] for each in holders for x in dataclasses.fields(each)}
+    found = {
+        x.name: x.metadata["option"]
+        for each in holders
+        for x in dataclasses.fields(each)
+        if x.metadata
+    }
     return {
         name: x for name, x in found.items() if not command or command in (x.commands or [command])
     }
@@ -96,6 +101,22 @@ class Experiment:
         commands=_RECOGNISE,
     )
     test: str | None = option(None, "Probe only these groups.", "GROUPS", commands=_RECOGNISE)
+    learn_from: Sequence[Spec | None] = option(
+        (),
+        "Fit on all the images of this other dataset. --train then only enrolls.",
+        "SPEC",
+        plugin="dataset",
+        commands=_RECOGNISE,
+    )
+    tune: str | None = option(
+        None,
+        "Pick each sweep's setting without the probes: cv, or a validation group.",
+        "HOW",
+        commands=_RECOGNISE,
+    )
+    by: Sequence[str] = option(
+        (), "Break the figures down by an attribute, such as gender.", "NAME", commands=_RECOGNISE
+    )
     size: Sequence[Size | None] = option(
         (), "Resize every image first, as in 40x50.", "WxH", commands=_RECOGNISE
     )

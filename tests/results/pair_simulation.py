@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.special import ndtri
 
-from facebench.results.statistics import ALPHA, intervals, sign_flip
+from facebench.results.statistics import ALPHA, PairCounts, disparity, intervals, sign_flip
 from facebench.tasks.verification.metrics import Scored
 
 # The shares of a score's variance: from each of its people, from each of its images, and from the
@@ -23,6 +23,9 @@ DESIGNS = [
 # The last is how far those who are hard to match with themselves are also taken for others.
 GRID = list(itertools.product(DESIGNS, EFFECTS, (0, 0.8)))
 TRUE_TAR = 0.85
+GROUPS = list(
+    itertools.product([(10, 10), (8, 50), (6, 12, 20, 30)], (4, "unequal"), (1e-3, 3e-2), EFFECTS)
+)
 
 
 def drawn(rng, people, images, rate, effects, link, methods=1):
@@ -72,10 +75,35 @@ def called_different(design, effects, link, draws):
     return np.mean(np.array(sign_flip(np.array(gaps))) < ALPHA)
 
 
+def groups_called_different(sizes, images, rate, effects, draws):
+    """How often equal groups of so many people are, by their FMR and by their FNMR."""
+    rng, found = np.random.default_rng(2), []
+    threshold, groups = ndtri(rate), np.repeat(np.arange(len(sizes)), sizes)
+    for _ in range(draws):
+        (scored,) = drawn(rng, sum(sizes), images, rate, effects, 0)
+        parts = [
+            scored.within((groups[scored.person] == x) & (groups[scored.claimed] == x))
+            for x in range(len(sizes))
+        ]
+        errors = [part.errors(threshold, either_kind=True) for part in parts]
+        kinds = (
+            [x.false_accepts(threshold) for x in parts],
+            [PairCounts(x.rejects, x.mated) for x in errors if x.mated.any()],
+        )
+        found.append(
+            [bool(len(kind) > 1 and (x := disparity(kind)) and x.p < ALPHA) for kind in kinds]
+        )
+    return np.mean(found, axis=0)
+
+
 if __name__ == "__main__":
     for point in GRID:
         ours, given, width = coverage(*point, 1000)
         print(
             f"{point}: covers {ours:.1%} ({given:.1%} at a given threshold), width {width:.2f}, "
             f"equal methods differ {called_different(*point, 1000):.1%}"
+        )
+    for point in GROUPS:
+        print(
+            f"{point}: equal groups differ in FMR and FNMR {groups_called_different(*point, 1000)}"
         )

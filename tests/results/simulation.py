@@ -6,7 +6,15 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from facebench.results.statistics import ALPHA, Tally, difference_intervals, intervals, sign_flip
+from facebench.results.statistics import (
+    ALPHA,
+    PairCounts,
+    Tally,
+    difference_intervals,
+    disparity,
+    intervals,
+    sign_flip,
+)
 
 UNEQUAL = "1 to 57"
 GRID = list(itertools.product((0.5, 1, 2), (1, 7, 57, UNEQUAL), (0.002, 0.02, 0.1, 0.2, 0.5)))
@@ -66,6 +74,20 @@ def most_false_alarms(people):
     return max(called_different(rng, 2000, people, s, m, (e, e), 0) for s, m, e in GRID)
 
 
+def groups_called_different(sizes, draws, grid=GRID):
+    """The most that equal groups of so many people are, by their error rates."""
+    rng, worst = np.random.default_rng(0), 0
+    for spread, probes, error in grid:
+        counts, _, trials = two_methods(rng, draws, sum(sizes), spread, probes, (error, error), 1)
+        cuts = np.cumsum(sizes)[:-1]
+        found = (
+            disparity(list(map(PairCounts, np.split(x, cuts), np.split(y, cuts))))
+            for x, y in zip(counts, trials, strict=True)
+        )
+        worst = max(worst, np.mean([bool(x and x.p < ALPHA) for x in found]))
+    return worst
+
+
 def power(spread, shared=1):
     return called_different(np.random.default_rng(0), 2000, 10, spread, 57, (0.1, 0.2), shared)
 
@@ -78,3 +100,5 @@ if __name__ == "__main__":
     for correlation in (1, 0.8):
         found = ", ".join(f"{power(spread, correlation):.0%}" for spread in (0.5, 1, 2))
         print(f"Power with difficulties correlated by {correlation}: {found}")
+    for groups in ((10, 10), (8, 50), (6, 12, 20, 30)):
+        print(f"Equal groups of {groups} people differ {groups_called_different(groups, 1000):.1%}")

@@ -349,3 +349,8 @@ def test_lfw_without_a_picture(data):
     (row,) = facebench.verify(*given, pairs="images").viewed(metric=list(rates)).rows()
     assert (row["mated"], row["non_mated"]) == (242_257, 87_307_271)
     assert {name: row[name] for name in rates} == pytest.approx(rates, abs=5e-5)
+
+
+def test_a_run_replaces_its_own_embeddings_and_nobody_elses(cli, pictures):
+    assert [cli(f"run -d {LIST} -r eigen -o made.npz").status for _ in range(2)] == [0, 0]
+    assert "did not make" in cli(f"run -d {LIST} -r eigen -o named.npz").err

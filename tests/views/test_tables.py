@@ -121,7 +121,7 @@ def test_a_display_name_may_follow_a_whole_spec(cli):
         f"{SMALL} -r eigen:components=2,9 --name eigen:components=9=Ours --name eigen=PCA"
     ).out
     assert "\nOurs " in out
-    assert "\nPCA:components=2 " in out
+    assert "\nPCA (components=2) " in out
 
 
 def test_a_sweep_over_training_is_one_table_and_one_plot():
@@ -140,7 +140,7 @@ def test_datasets_can_stand_side_by_side():
         f"{100 * row['error_rate']:.1f}" for row in pooled(results)[1::2]
     ]
     assert len(results.viewed(table="differences").records()) == 2
-    assert list(results.charts()) == ["cmc", "methods"]
+    assert list(results.charts()) == ["cmc", "methods", "summary"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 from facebench import Dataset, Faces, parameter
 from facebench_datasets.dome.lighting import photograph
 from facebench_datasets.dome.shape import sculpt
-from facebench_datasets.lights import SUBSETS
+from facebench_datasets.lights import SUBSETS, light_attributes
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Dome(Dataset):
             subjects=[person for person, _ in shots],
             groups=[SUBSETS[light] for _, light in shots],
             names=[f"{person}/A{light[0]:+04}E{light[1]:+03}" for person, light in shots],
+            attributes=light_attributes([light for _, light in shots]),
             title="Dome (synthetic faces)",
             group_noun="subset",
             train="1",

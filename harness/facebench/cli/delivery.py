@@ -142,7 +142,7 @@ def _converted(key: str, value: Any, hint: Any) -> Any:
     if type(None) in typing.get_args(hint):
         hint = typing.get_args(hint)[0]
     if typing.get_origin(hint) is list:
-        if key == "name" and isinstance(value, dict):
+        if key in ("name", "latex_name") and isinstance(value, dict):
             value = [f"{label}={_converted(key, text, str)}" for label, text in value.items()]
         items = value if isinstance(value, list) else [value]
         return [_converted(key, item, typing.get_args(hint)[0]) for item in items]

@@ -12,6 +12,8 @@ from facebench.errors import InputError
 from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
+from facebench.results.quotes import read_quotes
+from facebench.results.run import COSTS
 from facebench.results.view import View
 from facebench.views.exporting import exporter_for, notice, render, shows_faces
 from facebench.views.results import Results
@@ -43,8 +45,11 @@ class Output:
         self._exporters += [(self._printed, {})] if self._printed else []
         views = [View().changed(**self.view | dict(own)) for _, own in [(None, {}), *pairs]]
         self.metrics = list(dict.fromkeys(name for view in views for name in view.metric))
+        quoted = [view.quote for view in views if view.quote]
+        for path in quoted:
+            read_quotes(path)
         self._save = save
-        writer = Writer(named_in([self.recipe, config]))
+        writer = Writer(named_in([self.recipe, config, quoted]))
         if save:
             writer.claim_run(save)
         writer.claim(path for path, _ in pairs)
@@ -54,7 +59,10 @@ class Output:
         for name in self.metrics:
             task_of(command).metric(name)
         options = dict(given)
-        options |= {"cache": not options.pop("no_cache", False), "timed": "time" in self.metrics}
+        options |= {
+            "cache": not options.pop("no_cache", False),
+            "timed": any(x.name in self.metrics for x in COSTS),
+        }
         exporters = (exporter.plugin for exporter, _ in self._exporters)
         needs_scores = bool(self._save) or any(getattr(x, "needs_scores", False) for x in exporters)
         with progress_bar("Cells") as progress:

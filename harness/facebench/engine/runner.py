@@ -18,7 +18,7 @@ from facebench.options import Execution, Experiment
 from facebench.registry.fingerprint import Fingerprints
 from facebench.registry.plugin_files import PluginFiles
 from facebench.results.run import Cell, Run
-from facebench.samples.pipeline import CellImages, Pipeline
+from facebench.samples.pipeline import CellImages
 from facebench.samples.vectors import Vectors
 from facebench.tasks.task import Job, Outcome, PlannedCell, Task
 
@@ -78,15 +78,7 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
         cache.prune()
     # It makes the pictures that a report shows, and the embeddings that a file holds.
     again = executor if isinstance(executor, Workspace) else Workspace(fingerprints)
-    cells = [
-        _cell(
-            task,
-            cell,
-            outcomes[at],
-            again.pipeline(cell.images, cell.framing, cell.preprocess, experiment.seed),
-        )
-        for at, cell in enumerate(planned)
-    ]
+    cells = [_cell(task, x, outcomes[at], again, experiment.seed) for at, x in enumerate(planned)]
     return Run(
         task, cells, {"digests": {x.labels["dataset"]: x.split.census.digest for x in planned}}
     )
@@ -115,7 +107,16 @@ def _computed(
                 )
 
 
-def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline) -> Cell:
+def _cell(
+    task: Task, planned: PlannedCell, outcome: Outcome, workspace: Workspace, seed: int
+) -> Cell:
+    pipelines = [
+        workspace.pipeline(images, planned.framing, planned.preprocess, seed)
+        for images in (planned.images, planned.training)
+        if images is not None
+    ]
+    winners = outcome.arrays["chosen"][:, 1].tolist() if "chosen" in outcome.arrays else []
+    chosen = [planned.method.choices[at] for at in winners]
     are_vectors = isinstance(planned.images, Vectors)
     cell = task.cell(
         labels=planned.labels,
@@ -126,8 +127,13 @@ def _cell(task: Task, planned: PlannedCell, outcome: Outcome, pipeline: Pipeline
         arrays={**outcome.arrays, **planned.split.arrays} if outcome.status == "ok" else {},
         images=None
         if are_vectors
-        else CellImages(pipeline, planned.perturb, planned.split.templates),
-        embeddings=partial(task.embeddings, planned, pipeline),
+        else CellImages(pipelines[0], planned.perturb, planned.split.templates),
+        embeddings=partial(
+            task.embeddings,
+            replace(planned, method=chosen[0]) if len(set(chosen)) == 1 else planned,
+            *pipelines,
+        ),
+        chosen=tuple(spec.label for spec in chosen),
     )
     if cell.status == "skipped" and planned.framing:
         return replace(cell, reason=f"{cell.reason} (photographs with no face are left out)")

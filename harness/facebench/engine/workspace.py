@@ -13,7 +13,7 @@ from facebench.registry.specs import Chain, Spec, chain_label
 from facebench.samples.labels import grouped
 from facebench.samples.pipeline import Pipeline
 from facebench.samples.pixels import Images, Photos
-from facebench.tasks.task import STOPS, Item, Job, Outcome, Work
+from facebench.tasks.task import STOPS, Costs, Item, Job, Outcome, Work
 
 if typing.TYPE_CHECKING:
     from facebench.samples.alignment.subjects import Framing, Subjects
@@ -39,7 +39,8 @@ def pipeline_key(images: str, framing: "Framing | None", preprocess: Chain) -> o
 
 def steps_of(framing: "Framing | None", *others: Spec) -> Chain:
     """The plugins that an image goes through."""
-    return (framing.faces, framing.detector, *others) if framing else others
+    own = tuple(choice for spec in others for choice in spec.choices or [spec])
+    return (framing.faces, framing.detector, *own) if framing else own
 
 
 class Workspace:
@@ -69,7 +70,9 @@ class Workspace:
             self._pipelines = {
                 key: self.pipeline(images[job.images], job.framing, job.preprocess, job.seed)
             }
-        training = Pipeline(images[job.training], job.preprocess) if job.training else None
+        training = None
+        if job.training:
+            training = self.pipeline(images[job.training], job.framing, job.preprocess, job.seed)
         waiting = dict.fromkeys(job.items)
 
         def report(share: float) -> None:
@@ -83,10 +86,17 @@ class Workspace:
         for item in job.items:
             code(item)  # Read the files before the work, which may be long.
         started = time.perf_counter()
-        for item, outcome in _outcomes(Work(job, self._pipelines[key], training, report)):
+        for item, outcome in _outcomes(
+            Work(job, self._pipelines[key], training, report, costs := Costs())
+        ):
             del waiting[item]
             seconds = time.perf_counter() - started if job.timed else None
-            yield item.cell, replace(outcome, seconds=seconds, code=code(item))
+            arrays = (
+                {**outcome.arrays, **costs.arrays()}
+                if job.timed and outcome.arrays
+                else outcome.arrays
+            )
+            yield item.cell, replace(outcome, arrays=arrays, seconds=seconds, code=code(item))
 
     def pipeline(
         self, images: Images, framing: "Framing | None", preprocess: Chain, seed: int

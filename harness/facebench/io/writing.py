@@ -143,7 +143,7 @@ class Writer:
     def claim(self, paths: Iterable[Path], signature: Signature = PICTURE) -> None:
         """Refuse outputs that `write` would refuse, and two that are one file."""
         for path in paths:
-            self._check(path, signature)
+            self._check(path, _signature_for(path, signature))
             # Names that differ only in case are one file on Windows and macOS.
             place = os.path.realpath(path).casefold()
             if place in self._claimed and not _is_stream(path):
@@ -161,7 +161,7 @@ class Writer:
 
     def write(self, path: Path, content: str | bytes, signature: Signature = PICTURE) -> None:
         """Write whole or not at all: text as UTF-8, and pictures and arrays with `signature`."""
-        self._check(path, signature)
+        self._check(path, signature := _signature_for(path, signature))
         with atomically(path) as file:
             file.write(utf8(content) if isinstance(content, str) else signed(content, signature))
 
@@ -283,6 +283,10 @@ class Writer:
                 if place.is_dir() and not _is_run(place):
                     folders[place] = Folder(place).names
         return folders
+
+
+def _signature_for(path: Path, asked: Signature) -> Signature:
+    return ARRAYS if asked == PICTURE and path.suffix.lower() == ".npz" else asked
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -24,6 +24,7 @@ class Spec:
     label: str  # the name and the keys that were typed
     plugin: Any
     source: str = ""  # the package or file of its code; empty for an object, which is not cached
+    choices: tuple["Spec", ...] = ()  # of a sweep that is tuned, whose `plugin` is only its first
 
     @property
     def third_party(self) -> bool:

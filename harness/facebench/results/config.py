@@ -20,9 +20,10 @@ _PATH_KEYS = (
     "runs",
     "output",
     "pairs",
+    "quote",
     *(k for k, x in options_of(Experiment).items() if x.type is Path),
 )
-_FREE_TEXT = ("caption", "name")
+_FREE_TEXT = ("caption", "name", "latex_name")
 _LOCAL_KEYS = [option.key(name) for name, option in options_of(Execution).items()]
 
 
@@ -98,7 +99,7 @@ def _with_paths(
         if isinstance(value, list | tuple):
             return [changed(key, item) for item in value]
         if key == "output" and isinstance(value, dict) and "file" in value:
-            return value | {"file": changed(key, value["file"])}
+            return value | {x: changed(key, value[x]) for x in ("file", "quote") if x in value}
         if not isinstance(value, str | Path) or key in _FREE_TEXT:
             return value
         if key in _PATH_KEYS:

@@ -66,6 +66,10 @@ def percent(fraction: float | None, decimals: int | None = None) -> str:
     return "-" if fraction is None else f"{100 * fraction:z.{1 if decimals is None else decimals}f}"
 
 
+def p_text(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def telling_decimals(figures: Sequence[float], best: Sequence[bool], least: int) -> int:
     """The fewest decimals, from `least`, at which no best figure prints as another one does."""
     bests = set(itertools.compress(figures, best))
@@ -93,6 +97,7 @@ class Series(NamedTuple):
     y: Numbers
     band: tuple[Numbers, Numbers] | None = None  # lower and upper limits of y
     style: Literal["line", "curve", "points"] = "line"  # A line has markers; a curve has none.
+    panel: str = ""  # Series with different titles here are drawn side by side.
 
 
 class Chart(NamedTuple):
@@ -101,6 +106,7 @@ class Chart(NamedTuple):
     y: Axis
     series: Sequence[Series]
     note: str = ""  # such as what the bands are
+    one_scale: bool = True  # whether all panels share the y axis
 
 
 def chart_title(headings: Sequence[tuple[str, ...]], view: View) -> str:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from facebench.errors import InputError
-from facebench.results.statistics import Interval, Tally, intervals
+from facebench.results.statistics import Interval, PairCounts, Tally, intervals
 from facebench.samples.labels import grouped
 
-POOLED = "all"
+POOLED, QUOTED = "all", "quoted"
+MOST_PANELS = 4
 # Cells that differ in one of these may have other probes, so each gets its own table.
-TABLE_AXES = ("dataset", "size", "protocol", "pairs", "train")
+TABLE_AXES = ("dataset", "size", "protocol", "pairs", "train", "learn_from")
 # These are the choices that compete for the best mark.
 METHOD_AXES = ("detector", "preprocess", "recognizer")
 
@@ -56,6 +57,11 @@ class Entry(NamedTuple):
     reason: str = ""  # why it has no value, or what a reader must know of it
     clusters: tuple[str, str] = ("person", "people")  # what its tally counts by
     extras: Mapping[str, float | None] = MappingProxyType({})  # for the metric's further columns
+    rates: Mapping[str, PairCounts] = MappingProxyType({})  # kinds of error that `--by` compares
+    chosen: str = ""  # the settings that `--tune` picked
+    competes: bool = True  # whether it can be marked as the best
+    text: str = ""  # a quoted figure, as it was typed
+    condition: str = ""  # of the worst figure in a summary: where it was
 
 
 def along(entries: Iterable[Entry], axes: Sequence[str]) -> dict[tuple[str, ...], list[Entry]]:
@@ -97,6 +103,18 @@ def titles(labels: Sequence[dict[str, str]], display: Callable[[str], str]) -> l
         return display(label) if bare else f"{axis} {label or 'none'}"
 
     return [", ".join(word(axis, each[axis]) for axis in axes) for each in labels]
+
+
+def panels(
+    labels: Sequence[dict[str, str]], display: Callable[[str], str]
+) -> list[tuple[str, str]]:
+    """For each set of labels: a panel for its training set, if a few are plotted, and its title."""
+    apart = [axis for axis in varying(labels) if axis in ("train", "learn_from")]
+    keys = [{axis: each[axis] for axis in apart} for each in labels]
+    if not apart or len({tuple(key.values()) for key in keys}) > MOST_PANELS:
+        return [("", title) for title in titles(labels, display)]
+    rest = [each | dict.fromkeys(apart, "") for each in labels]
+    return list(zip(titles(keys, display), titles(rest, display), strict=True))
 
 
 def with_intervals(entries: Sequence[Entry]) -> list[Entry]:

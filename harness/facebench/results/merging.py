@@ -15,6 +15,13 @@ def merged(runs: Sequence[tuple[str, Run[Any]]]) -> Run[Any]:
     names, first = [name for name, _ in runs], runs[0][1]
     if len(runs) == 1:
         return first
+    if any("learn_from" in run.cells[0].labels for _, run in runs):
+        axes = max((dict.fromkeys(run.cells[0].labels, "") for _, run in runs), key=len)
+        runs = [
+            (x, replace(run, cells=[replace(c, labels=axes | c.labels) for c in run.cells]))
+            for x, run in runs
+        ]
+        first = runs[0][1]
     if len({(run.task.name, *run.cells[0].labels) for _, run in runs}) > 1:
         raise InputError(
             f"{listed(names)} are not runs of one command. "

@@ -16,10 +16,15 @@ _FOLDERS_IN_PROSE = re.compile(rf"(?<![\w.:/\\<]){_START}(?:[^\s/\\'\",]+[\\/]+)
 
 def anonymous(results: RunType) -> RunType:
     """The results with each path cut to its last name, or to as many as tell it from others."""
-    labels = {label for cell in results.cells for label in cell.labels.values()}
+    labels = {label for cell in results.cells for label in (*cell.labels.values(), *cell.chosen)}
     clean = scrubber([*labels, *_texts(results.provenance), *_texts(results.recipe)])
-    cells = [replace(c, labels=clean(c.labels), reason=clean(c.reason)) for c in results.cells]
-    named = {key: clean(getattr(results.view, key)) for key in ("name", "only", "against")}
+    cells = [
+        replace(c, labels=clean(c.labels), reason=clean(c.reason), chosen=clean(c.chosen))
+        for c in results.cells
+    ]
+    named = {
+        key: clean(getattr(results.view, key)) for key in ("name", "latex_name", "only", "against")
+    }
     return replace(
         results,
         cells=cells,

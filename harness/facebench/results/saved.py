@@ -15,8 +15,10 @@ from facebench.errors import InputError, describe
 from facebench.io.writing import ARRAYS_FILE, CONFIG_FILE, RUN_FILE, RUN_FORMAT, Writer
 from facebench.results.config import config_text, portable, read_config
 from facebench.results.privacy import anonymous, scrubber
+from facebench.results.quotes import Quote
 from facebench.results.run import Run, Scoring
 from facebench.results.view import VIEW_OPTIONS, View
+from facebench.samples.attributes import Attribute
 from facebench.samples.splits import Round, Split
 
 VERSION = 1
@@ -56,11 +58,13 @@ def save(run: Run[Any], folder: Path) -> list[str]:
     document = {
         "format": RUN_FORMAT,
         "version": VERSION,
-        "view": public.view.options(),
+        "view": replace(public.view, quote=None).options(),
+        "quotes": run.quoted(),
         "provenance": public.provenance,
         "kind": run.task.name,
         "cells": [
             {key: getattr(cell, key) for key in _CELL_FIELDS}
+            | {"chosen": cell.chosen}
             | {"split": splits[cell.split]}
             | {"arrays": {key: put(f"cell{at}_{key}", x) for key, x in cell.arrays.items()}}
             for at, cell in enumerate(public.cells)
@@ -68,7 +72,8 @@ def save(run: Run[Any], folder: Path) -> list[str]:
         "splits": [stored_split(split, f"split{at}", put) for split, at in splits.items()],
     }
     options, lost = portable(run.recipe | run.view.options(), folder)
-    options |= scrubber(options.get("name", ()))({"name": options.get("name")})
+    for key in ("name", "latex_name"):
+        options[key] = scrubber(options.get(key, ()))(options.get(key))
     text = json.dumps(document, indent=1, default=_plain) + "\n"
     writer.write_run(folder, text, config_text(options), lambda file: np.savez(file, **arrays))
     return [*filter(None, dict.fromkeys(x.omitted() for x in run.cells if x.status == "ok"))] + [
@@ -93,6 +98,7 @@ def stored_split(split: Split, name: str, put: Callable[[str, Array], str]) -> d
         "notes": split.notes,
         "groups": split.groups,
         "rounds": [{"fold": each.number, "repeats": each.repeats} for each in split.rounds],
+        "by": [[x.name, x.values, put(f"{name}_by{at}", x.codes)] for at, x in enumerate(split.by)],
         "masks": put(f"{name}_masks", masks),
         "dataset": {key: getattr(census, key) for key in (*_CENSUS_TEXTS, *_CENSUS_LISTS)}
         | {key: put(f"{name}_{key}", getattr(census, x)) for key, x in _CENSUS_ARRAYS.items()},
@@ -120,6 +126,7 @@ def read_run(folder: Path, tasks: Sequence[Scoring], upgrades: Mapping[str, Upgr
             task.cell(
                 labels=_today(cell["labels"]),
                 **{key: cell[key] for key in _CELL_FIELDS[1:]},
+                chosen=tuple(cell.get("chosen", ())),
                 split=splits[cell["split"]],
                 arrays={key: arrays[name] for key, name in cell["arrays"].items() if name},
             )
@@ -127,7 +134,13 @@ def read_run(folder: Path, tasks: Sequence[Scoring], upgrades: Mapping[str, Upgr
         ]
         if not cells:
             raise ValueError("it has no cells")
-        run = Run(task, cells, document["provenance"], view=View().changed(**document["view"]))
+        run = Run(
+            task,
+            cells,
+            document["provenance"],
+            view=View().changed(**document["view"]),
+            quotes=tuple(Quote(*x) for x in document.get("quotes", ())),
+        )
         run.entries(task.METRICS[0])  # Arrays that are not this task's are damage too.
     except InputError:
         raise
@@ -155,5 +168,13 @@ def _restored_split(split: dict[str, Any], arrays: Mapping[str, Array]) -> Split
         rounds.append(Round(fold, each["fold"], tuple(each["repeats"])))
     groups, notes = tuple(split["groups"]), tuple(split["notes"])
     return Split(
-        census, tuple(rounds), split["trained_on"], groups, notes, split.get("summary", "")
+        census,
+        tuple(rounds),
+        split["trained_on"],
+        groups,
+        notes,
+        split.get("summary", ""),
+        by=tuple(
+            Attribute(name, tuple(values), arrays[x]) for name, values, x in split.get("by", ())
+        ),
     )

@@ -119,11 +119,12 @@ class PairCounts(NamedTuple):
         """How far each person moves the rate."""
         return (self.counts - self.rate * self.trials) / self.pairs
 
-    def effective_pairs(self) -> float | None:
+    def effective_pairs(self, at_most: bool = False) -> float | None:
         """How many independent pairs would tell as much, if there are people enough to say.
 
         A few people may have most of the pairs. So the variance is the jackknife's, and has the
-        degrees of freedom of as many equal people as would weigh the same (Kish 1965).
+        degrees of freedom of as many equal people as would weigh the same (Kish 1965). `at_most` is
+        for events that are as little clustered as is ever assumed.
         """
         shares = self.trials / self.pairs
         if (people := np.count_nonzero(shares)) <= self.sides:
@@ -134,7 +135,7 @@ class PairCounts(NamedTuple):
         size = distinct / equals if self.sides == 1 else 2 * distinct / (people * (people - 1))
         least = 1 + LEAST_PAIR_CORRELATION * max(size - 1, 0)
         observed = 0.0
-        if independent := self.rate * (1 - self.rate) / distinct:
+        if not at_most and (independent := self.rate * (1 - self.rate) / distinct):
             variance = float(((self.residuals / (1 - shares).clip(0.1)) ** 2).sum())
             # A pair's own variance is in the residuals of both its people.
             observed = variance / independent - (self.sides - 1)
@@ -173,8 +174,8 @@ def at_estimated_threshold(
     def together(one: float, other: float) -> float:
         return math.sqrt(one**2 + other**2 + 2 * alike * one * other)
 
-    low = max(value - together(value - given[0], value - least), 0)
-    high = min(value + together(given[1] - value, greatest - value), 1)
+    low = max(value - together(value - given[0], value - least), 0.0)
+    high = min(value + together(given[1] - value, greatest - value), 1.0)
     return hits._replace(counts=hits.counts + moved), (round(low, 8), round(high, 8))
 
 
@@ -281,3 +282,48 @@ def count_interval(counts: Array) -> Interval | None:
     unit = max(len(counts) * float(counts.var(ddof=1)) / total, 1) if total else 1
     low = gammaincinv(total / unit, 0.025) if total else 0
     return float(unit * low), float(unit * gammaincinv(total / unit + 1, 0.975))
+
+
+class Disparity(NamedTuple):
+    """How unequal the rates of several groups are."""
+
+    worst: int
+    best: int
+    ratio: float
+    interval: Interval  # of the ratio. It allows for the two having been picked among the others.
+    p: float  # that all the groups have one rate
+
+
+def disparity(groups: Sequence[PairCounts]) -> Disparity | None:
+    """On each group's effective number of trials, so that it is people who count.
+
+    The test is Pearson's (Rao and Scott 1992). The interval adds the two rates' Wilson intervals as
+    variances, on a log scale, at Bonferroni's level. None if no group has any event.
+    """
+    from statistics import NormalDist
+
+    from scipy.special import chdtrc
+
+    rates = np.array([group.rate for group in groups]).clip(0, 1)
+    # A group that is lucky in its people also looks surer than it is. So all count as the most
+    # clustered one does.
+    sizes, most = (
+        np.array([x.effective_pairs(at_most) or 1 for x in groups]) for at_most in (False, True)
+    )
+    sizes = most * (sizes / most).min()
+    if not (pooled := float(rates @ sizes / sizes.sum())) > 0:
+        return None
+    gaps = float(sizes @ (rates - pooled) ** 2)
+    p = float(chdtrc(len(groups) - 1, gaps / (pooled * (1 - pooled)))) if pooled < 1 else 1.0
+    z = NormalDist().inv_cdf(1 - ALPHA / (len(groups) * (len(groups) - 1)))
+    reach = z * np.sqrt(rates * (1 - rates) / sizes + (z / (2 * sizes)) ** 2)
+    lows, highs = (
+        (rates + z**2 / (2 * sizes) + sign * reach) / (1 + z**2 / sizes) for sign in (-1, 1)
+    )
+    best, *_, worst = np.argsort(rates, kind="stable").tolist()
+    if not rates[best]:
+        return Disparity(worst, best, math.inf, (float(lows[worst] / highs[best]), math.inf), p)
+    down = math.hypot(math.log(rates[worst] / lows[worst]), math.log(highs[best] / rates[best]))
+    up = math.hypot(math.log(highs[worst] / rates[worst]), math.log(rates[best] / lows[best]))
+    ratio = float(rates[worst] / rates[best])
+    return Disparity(worst, best, ratio, (ratio * math.exp(-down), ratio * math.exp(up)), p)

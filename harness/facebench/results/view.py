@@ -1,8 +1,10 @@
 """How results are shown. Nothing here changes a figure."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from facebench.errors import InputError, unknown
@@ -31,6 +33,10 @@ class View:
     )
     caption: str | None = option(None, "The title of tables and plots.", "TEXT")
     name: tuple[str, ...] = option((), "A display name, as in fisher=Ours.", "LABEL=NAME")
+    latex_name: tuple[str, ...] = option(
+        (), "A name for LaTeX only, which is not escaped.", "LABEL=TEX"
+    )
+    quote: Path | None = option(None, "Add published figures from a CSV.", "FILE", type=Path)
     table: str | None = option(None, "Another table than the matrix, such as differences.", "NAME")
     plot: str | None = option(None, "What a picture file shows, such as sweep or mistakes.", "NAME")
     against: str | None = option(None, "Compare each method with this one only.", "METHOD")
@@ -42,6 +48,8 @@ class View:
     )
     all: bool = option(False, "Among the mistakes, show the right answers too.")
     no_images: bool = option(False, "Leave faces out of a report.")
+    # The plugins that stand in the run with several settings, which a name must not hide.
+    varied: frozenset[str] = frozenset()
 
     def changed(self, **options: Any) -> "View":
         """This view with some options set, as flags, a config or Python give them."""
@@ -57,11 +65,11 @@ class View:
                 numbers(value)
             if value is not None and VIEW_OPTIONS[key].many:
                 items = [value] if isinstance(value, str) else list(map(str, value))
-                if key not in ("only", "name"):
+                if key not in ("only", "name", "latex_name"):
                     items = [part.strip().lower() for item in items for part in item.split(",")]
                 value = () if (key, items) == ("only", ["all"]) else tuple(dict.fromkeys(items))
             if value is not None:
-                values[key] = value
+                values[key] = Path(value).expanduser() if key == "quote" else value
         view = replace(self, **values)
         view._check()
         return view
@@ -74,15 +82,22 @@ class View:
                 raise unknown("detail", detail, DETAILS)
         if self.columns in self.rows:
             raise InputError(f"{self.columns} cannot be both the rows and the columns.")
-        for flag, example in (("name", "fisher=Ours"), ("only", "recognizer=fisher")):
-            for text in getattr(self, flag):
+        for flag, example in (
+            ("name", "fisher=Ours"),
+            ("latex-name", "fisher=$F$"),
+            ("only", "recognizer=fisher"),
+        ):
+            for text in getattr(self, flag.replace("-", "_")):
                 if "=" not in text:
                     raise InputError(f"--{flag} {text} needs an =, as in --{flag} {example}.")
 
     def options(self) -> dict[str, Any]:
         """Those that are set, as `changed` takes them."""
-        pairs = vars(self).items()
-        return {key: value for key, value in pairs if value != VIEW_OPTIONS[key].default}
+        return {
+            key: x
+            for key, each in VIEW_OPTIONS.items()
+            if (x := getattr(self, key)) != each.default
+        }
 
     def decimals_of(self, metric: "Metric") -> int:
         """A count stays whole. A fraction, such as AUC, is as fine as a percentage would be."""
@@ -90,17 +105,29 @@ class View:
             return metric.decimals
         return self.decimals if metric.unit else self.decimals + 2
 
+    def among(self, labels: Sequence[Mapping[str, str]]) -> "View":
+        """This view, for cells with these labels."""
+        used = {(axis, label) for each in labels for axis, label in each.items()}
+        counts = Counter((axis, label.partition(":")[0]) for axis, label in used)
+        chains = (x for axis, x in used if axis in ("perturb", "preprocess") and "/" in x)
+        varied = {plugin for (_, plugin), count in counts.items() if count > 1}
+        return replace(self, varied=frozenset(varied.union(x.partition(":")[0] for x in chains)))
+
     def display(self, label: str) -> str:
         """The name to show for a label. Naming `eigen` also names each `eigen:...`."""
-        if not self.name:
+        if label in (names := self.names()):
+            return names[label]
+        if (method := label.removesuffix(" (quoted)")) in names:
+            return f"{names[method]} (quoted)"
+        plugin, _, settings = label.partition(":")
+        if plugin not in names:
             return label
-        names = self.names()
-        plugin, colon, settings = label.partition(":")
-        return names.get(label, names.get(plugin, plugin) + colon + settings)
+        return f"{names[plugin]} ({settings})" if plugin in self.varied else names[plugin]
 
-    def names(self) -> dict[str, str]:
+    def names(self, latex: bool = False) -> dict[str, str]:
         """Display names by label. The last `=` that follows a whole spec divides the two."""
-        found = (re.fullmatch(r"((?:[^=]*[:,/][\w-]+=)*[^=]*)=(.*)", x, re.S) for x in self.name)
+        texts = self.latex_name if latex else self.name
+        found = (re.fullmatch(r"((?:[^=]*[:,/][\w-]+=)*[^=]*)=(.*)", x, re.S) for x in texts)
         return {each[1]: each[2] for each in found if each}
 
     def chosen(self) -> dict[str, list[str]]:

@@ -78,6 +78,11 @@ def checked_numbering(
     return labels, numbers
 
 
+def is_missing(label: str) -> bool:
+    """Whether the value of an attribute is blank. `NA` is, as R writes it."""
+    return label.strip() in _MISSING | {"NA", "N/A", "n/a"}
+
+
 def as_labels(values: Iterable[Any]) -> list[str]:
     """`as_label` for each. None is blank."""
     raw = values if isinstance(values, list) else list(values)

@@ -16,7 +16,7 @@ from facebench.escaping import utf8
 from facebench.images import ImageFiles
 from facebench.io.cache import Cache
 from facebench.samples import copies
-from facebench.samples.pixels import Photos, Pixels, salted
+from facebench.samples.pixels import Images, Photos, Pixels, salted
 from facebench.samples.reading import Reading
 from facebench.samples.table import Samples, only
 from facebench.samples.templates import Templates, pooled_census
@@ -34,6 +34,11 @@ class Loaded:
     kept: Array = field(default_factory=lambda: np.zeros(0, int))  # as the dataset numbers them
     templates: Templates | None = None  # if so, `census` is of these, and the rest of their images
     vectors: Vectors | None = None  # in place of `pixels`, if the dataset is a 2-D array
+    reading: Reading | None = None
+
+    def images(self, colour: bool, whole: bool) -> Images:
+        """What a recognizer is given, or with `whole` what a detector is."""
+        return self.vectors or (self.photos if whole else None) or self.pixels[colour]
 
     def pooled(self, faces: Faces) -> "Loaded":
         """With the census of the dataset's templates, if it has any."""
@@ -97,7 +102,7 @@ def load(
     portable = isinstance(faces.images, ImageFiles) and faces.images.portable
     photos = Photos(faces.images, digest, portable, marks, np.flatnonzero(kept))
     census = replace(census, size=shown, notes=tuple(notes), digest=digest)
-    return Loaded(census, pixels, faces.train, photos, np.flatnonzero(kept))
+    return Loaded(census, pixels, faces.train, photos, np.flatnonzero(kept), reading=reading)
 
 
 def unread(samples: Samples) -> Loaded:

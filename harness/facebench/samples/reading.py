@@ -210,6 +210,19 @@ class Reading:
         """For each image, the first of which it is an exact or a recompressed copy."""
         return copies.with_recompressed(self.exact_copies(), self._sketches, self._grey)
 
+    def originals_with(self, other: "Reading") -> list[Array]:
+        """`originals` of these images and of the other's, as if they were one set."""
+        count = len(self._samples)
+        found = copies.exact_copies([*self._fingerprints[:, 1], *other._fingerprints[:, 1]])
+        if self._sketched:
+            sketches = np.concatenate([self._sketches, other._sketches])
+            found = copies.with_recompressed(
+                found,
+                sketches,
+                lambda at: self._grey(at) if at < count else other._grey(at - count),
+            )
+        return np.split(found, [count])
+
     def altered_copies(self, originals: Array) -> list[tuple[int, int, str]]:
         return copies.altered_copies(originals, self._sketches, self._grey)
 

@@ -15,6 +15,7 @@ from facebench.errors import InputError, blame, counted, listed
 from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.registry.values import numbers
+from facebench.samples.attributes import Attribute
 from facebench.samples.labels import spelt_as_in
 from facebench.samples.loading import Loaded
 from facebench.samples.templates import Templates
@@ -53,6 +54,39 @@ class Split:
     # The questions that every cell is asked, where the rounds do not tell them: a list of pairs.
     arrays: Mapping[str, Array] = field(default_factory=dict)
     templates: Templates | None = None  # the images of each sample, if those are templates
+    by: tuple[Attribute, ...] = ()  # what its figures are broken down by
+    validation: Array | None = None  # samples that are set aside to tune on
+    others: Array | None = (
+        None  # if methods are fitted on another dataset, its labels: -1 for an image to pass over
+    )
+
+    @cached_property
+    def values(self) -> dict[str, tuple[Attribute, int]]:
+        """Each value of `by` that some probe has, by the name of its group."""
+        probes = np.concatenate([each.fold.probes for each in self.rounds]) if self.by else None
+        return {
+            x.group(code): (x, code) for x in self.by for code in distinct(x.codes[probes]).tolist()
+        }
+
+    @cached_property
+    def people_values(self) -> dict[str, Array | None]:
+        return {each.name: each.of_people(self.census) for each in self.by}
+
+    @property
+    def group_names(self) -> list[str]:
+        """Those that hold probes, and then the values of `by`."""
+        return [*(self.census.group_names[group] for group in self.groups), *self.values]
+
+    def within(self, groups: Sequence[str]) -> Array:
+        """A mask of the samples that are in any of these groups, or have any of these values."""
+        mask = (
+            self.census.in_groups(tuple(groups))
+            if self.census.group_names
+            else np.zeros(len(self.census), bool)
+        )
+        for each, code in (self.values[group] for group in groups if group in self.values):
+            mask = mask | (each.codes == code)
+        return mask
 
     @cached_property
     def digest(self) -> str:
@@ -64,13 +98,19 @@ class Split:
         for name, array in self.arrays.items():
             state.update(name.encode())
             state.update(np.ascontiguousarray(array).data)
+        state.update(
+            repr([x is None or x.tobytes() for x in (self.validation, self.others)]).encode()
+        )
         return state.hexdigest()
 
     def used_images(self) -> Array:
-        """Those of the samples that any round trains on, enrolls or probes."""
+        """Those of the samples that any round trains on, enrolls or probes, or that are
+        tuned on.
+        """
         used = np.zeros(len(self.census), bool)
         for each in self.rounds:
             used[each.fold.train] = used[each.fold.enrolled] = used[each.fold.probes] = True
+        used[self.validation if self.validation is not None else []] = True
         samples = np.flatnonzero(used)
         return distinct(self.templates.images_of(samples)) if self.templates else samples
 
@@ -149,12 +189,27 @@ def _groups(text: str, census: Census, option: str, hint: str = "") -> tuple[str
 
 
 def make_split(
-    census: Census, protocol: Spec, training: Training, test: str | None, seed: int, repeats: int
+    census: Census,
+    protocol: Spec,
+    training: Training,
+    test: str | None,
+    seed: int,
+    repeats: int,
+    validation: str | None = None,
+    learned: Array | None = None,
 ) -> Split:
+    """`learned` is a mask of the images that are also in another set, which is trained on."""
     tested = np.ones(len(census), bool)
     if test is not None:
         tested = census.in_groups(_groups(test, census, "--test"))
-    screen = FoldScreen(census, tested)
+    aside = np.zeros(len(census), bool)
+    if validation is not None:
+        aside = census.in_groups(_groups(validation, census, "--tune"))
+        if test is not None and (aside & tested).any():
+            raise InputError(
+                f"--test {test} probes what --tune {validation} tunes on. Keep them apart."
+            )
+    screen = FoldScreen(census, tested & ~aside, aside if learned is None else aside | learned)
     found: dict[tuple[object, ...], tuple[Fold, int, list[int]]] = {}
     places = 0
     with blame(protocol.label, "folds"):
@@ -162,6 +217,12 @@ def make_split(
         for used, rng in _draws(protocol, seed, repeats):
             for number, made in enumerate(protocol.plugin.folds(census, training, rng)):
                 fold = screen.passed(made, len(used))
+                if aside[fold.train].any() or aside[fold.enrolled].any():
+                    raise InputError(
+                        f"Training on {trained_on} uses the images of --tune {validation}. "
+                        "Train on "
+                        "other groups with --train, or use --tune cv."
+                    )
                 parts = (fold.train, fold.enrolled, fold.probes)
                 key = (number, *(xxhash.xxh3_128_digest(part.data) for part in parts))
                 if len(fold.probes):
@@ -185,7 +246,14 @@ def make_split(
     notes = screen.notes(expect_all_probed=test is None and training.count is not None)
     if repeats > 1:
         notes.append(f"Counts are summed over {repeats} repeats, from seed {seed}")
-    return Split(census, rounds, trained_on, tuple(groups), tuple(notes))
+    return Split(
+        census,
+        rounds,
+        trained_on,
+        tuple(groups),
+        tuple(notes),
+        validation=_indices(aside) if validation else None,
+    )
 
 
 def _draws(protocol: Spec, seed: int, repeats: int) -> Iterator[tuple[Sequence[int], object]]:
@@ -200,9 +268,13 @@ def _draws(protocol: Spec, seed: int, repeats: int) -> Iterator[tuple[Sequence[i
 class FoldScreen:
     """Checks the folds of one split, and counts what its heading must tell."""
 
-    def __init__(self, census: Census, tested: Array) -> None:
+    def __init__(self, census: Census, tested: Array, seen: Array | None = None) -> None:
+        """`seen` is a mask of images that the methods meet outside the folds."""
         self._census, self._tested = census, tested
-        self._has_copies = bool((census.originals != np.arange(len(census))).any())
+        self._seen = np.zeros(len(census), bool) if seen is None else seen
+        self._has_copies = bool(
+            (census.originals != np.arange(len(census))).any() or self._seen.any()
+        )
         self.probed = np.zeros(len(census), bool)
         self.copies = 0
         self._copied = np.zeros(len(census), bool)
@@ -222,7 +294,7 @@ class FoldScreen:
             raise ValueError("nobody is enrolled")
         probes &= self._tested
         if self._has_copies:
-            copies = probes & self._mask(census.originals[known])[census.originals]
+            copies = probes & self._mask(census.originals[known | self._seen])[census.originals]
             probes &= ~copies
             self._copied |= copies
             self.copies += repeats * int(np.count_nonzero(copies))

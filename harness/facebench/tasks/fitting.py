@@ -24,6 +24,8 @@ from facebench.errors import Skip, blame
 from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.samples.labels import grouped
+from facebench.samples.pipeline import Pipeline
+from facebench.samples.splits import Split
 from facebench.samples.spot_checks import check_batch
 from facebench.tasks.features import Features, features_for, is_plain_embedder
 from facebench.tasks.inputs import Inputs, Request
@@ -37,6 +39,7 @@ class Enrolled:
     """A recognizer that is ready for probes."""
 
     label: str
+    model: Model
     gallery: Gallery
     images: Array  # the gallery's images or templates, as indices into the dataset
     people: Array  # for each column of the distances, a label of the dataset
@@ -131,14 +134,21 @@ def _checked(matches: Matches, probes: int, people: int, marks_failures: bool) -
 
 
 def fit_and_enroll(
-    recognizers: Sequence[Spec], inputs: Inputs, labels: Array, fold: Fold
+    recognizers: Sequence[Spec],
+    inputs: Inputs,
+    labels: Array,
+    fold: Fold,
+    models: Models | None = None,
 ) -> dict[Spec, Enrolled | Exception]:
-    """`labels` are of the whole dataset. A recognizer that stops has its reason in its place."""
+    """`labels` are of the whole dataset. A recognizer that stops has its reason in its place.
+
+    `models` are given if the fit was on another dataset.
+    """
     batch = cache(lambda: inputs.known(inputs.images_of(fold.enrolled)[0]))
     trained, samples = inputs.images_of(fold.train)
     train = batch if fold.gallery is None else partial(inputs.known, trained)
     ready: dict[Spec, Enrolled | Exception] = {}
-    for spec, model in fit(recognizers, train, labels[samples]).items():
+    for spec, model in (models or fit(recognizers, train, labels[samples])).items():
         try:
             if isinstance(model, Exception):
                 raise model
@@ -146,6 +156,19 @@ def fit_and_enroll(
         except STOPS as error:
             ready[spec] = error
     return ready
+
+
+def fitted(
+    recognizers: Sequence[Spec], split: Split, fold: Fold, inputs: Inputs, others: Pipeline | None
+) -> Models:
+    """On a fold's training images or, with `--learn-from`, on all of another dataset."""
+    labels, samples = split.census.labels, fold.train
+    if not any(map(overrides_fit, recognizers)):
+        samples = samples[:0]  # Their faces need not even be found.
+    elif others and split.others is not None:
+        inputs, labels, samples = Inputs(others), split.others, np.flatnonzero(split.others >= 0)
+    images, samples = inputs.images_of(samples)
+    return fit(recognizers, partial(inputs.known, images), labels[samples])
 
 
 def overrides_fit(recognizer: Spec) -> bool:
@@ -204,7 +227,9 @@ def enroll(
             gallery = NearestGallery.among(features.embedder.embed, table, images, numbers)
         else:
             gallery = model.enroll(batch() if batch else inputs.known(images), numbers)
-    return Enrolled(recognizer.label, gallery, images, people, inputs, features, faceless, columns)
+    return Enrolled(
+        recognizer.label, model, gallery, images, people, inputs, features, faceless, columns
+    )
 
 
 def spot_check(spec: Spec, model: Model, inputs: Inputs, labels: Array, fold: Fold) -> None:

@@ -76,16 +76,12 @@ def inputs_for(
     recognizers: Iterable[Spec],
     pipeline: Pipeline,
     known: Array,
-    templates: Templates | None = None,
 ) -> Inputs:
     """The quickest that suit them all.
 
     `known` are the images that any fold trains on or enrolls.
     """
-    inputs = Inputs(pipeline, templates)
-    if templates:
-        return inputs
-    known = pipeline.acquired(known)
+    inputs, known = Inputs(pipeline), pipeline.acquired(known)
     short = 0 < len(known) <= min(_MOST_IMAGES_IN_SPAN, inputs.values_per_image // 2)
     if short and all(spec.plugin.gram_only for spec in recognizers):
         return Coordinates(pipeline, known)

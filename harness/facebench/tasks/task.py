@@ -1,7 +1,10 @@
 """What a task gives the engine, and what it gets from it."""
 
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -76,6 +79,24 @@ class Job:
         ]
 
 
+class Costs:
+    """What a job spends, for the cells that are timed."""
+
+    def __init__(self) -> None:
+        self.fit_seconds, self.template_bytes = 0.0, math.nan
+
+    @contextmanager
+    def fitting(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.fit_seconds += time.perf_counter() - started
+
+    def arrays(self) -> Arrays:
+        return (
+            {"costs": np.array([self.fit_seconds, self.template_bytes])} if self.fit_seconds else {}
+        )
+
+
 class Work(NamedTuple):
     """A job, where it is being done."""
 
@@ -83,6 +104,7 @@ class Work(NamedTuple):
     pipeline: Pipeline
     training: Pipeline | None
     progress: Callable[[float], None]  # told the share of the job that is done
+    costs: Costs
 
     def undivided(self) -> "Work":
         """With all the folds and probes, for a task that shares out something else."""
@@ -139,7 +161,9 @@ class Task(Scoring, ABC):
         """Equal for the methods that gain from being evaluated together."""
         return method
 
-    def embeddings(self, cell: PlannedCell, pipeline: Pipeline) -> tuple[list[str], Array]:
+    def embeddings(
+        self, cell: PlannedCell, pipeline: Pipeline, training: Pipeline | None = None
+    ) -> tuple[list[str], Array]:
         raise InputError("Only `run` and `verify` have embeddings.")
 
     @abstractmethod

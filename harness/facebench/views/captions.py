@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from facebench.errors import listed
 from facebench.results.displays import BEST, TIED
-from facebench.results.entries import METHOD_AXES, Entry, common_heading, pieces
+from facebench.results.entries import METHOD_AXES, QUOTED, Entry, common_heading, pieces
 from facebench.results.view import View
 from facebench.samples.labels import grouped
 
@@ -19,8 +19,8 @@ _SETTINGS = {
 
 def heading(entries: Sequence[Entry], fixed: dict[str, str], view: View) -> tuple[str, ...]:
     """`fixed` holds the labels of the axes that are neither rows nor columns."""
-    headings = dict.fromkeys(entry.heading for entry in entries)
-    lines = common_heading(headings)
+    headings = dict.fromkeys(entry.heading for entry in entries if entry.heading)
+    lines = common_heading(headings) if headings else []
     if len({entry.labels.get("dataset") for entry in entries}) > 1:
         lines = ["; ".join(each) for each in headings]
     used = {axis: view.display(label) for axis, label in fixed.items() if label}
@@ -66,22 +66,55 @@ def cautions(
     elif len(methods) > 8 and tied:
         notes.append("Among so many, the test is cautious. For one pair, use `facebench compare`.")
     steps = {entry.labels.get("preprocess", "") for entry in entries}
-    if any(len({"".join(pieces(x)[::2]) for x in each}) < len(each) for each in (methods, steps)):
-        notes.append("The best of a sweep is picked on the probes, so its figure is optimistic.")
+    tuned = {entry.labels["recognizer"] for entry in entries if entry.chosen}
+    swept = [
+        len({"".join(pieces(x)[::2]) for x in each}) < len(each)
+        for each in ({*methods} - tuned, steps)
+    ]
+    if any(swept):
+        way_out = " --tune cv picks it without them." * (
+            swept[0] and "recognizer" in entries[0].labels
+        )
+        notes.append(
+            f"The best of a sweep is picked on the probes, so its figure is optimistic.{way_out}"
+        )
     return notes
 
 
-def problems(entries: Sequence[Entry], method: str) -> list[str]:
+def origins(entries: Sequence[Entry], method: str, view: View) -> list[str]:
+    """Which settings were chosen by tuning, and where the quoted figures are from."""
+    notes = []
+    for label, own in grouped((x for x in entries if x.chosen), lambda x: x.labels[method]).items():
+        plugin = label.partition(":")[0]
+        choices = dict.fromkeys(x.chosen.replace(f"{plugin}:", "") for x in own)
+        notes.append(f"For {view.display(label)}, tuning chose {' or '.join(choices)}.")
+    quoted = grouped((x for x in entries if x.status == QUOTED and x.reason), lambda x: x.reason)
+    for source, own in quoted.items():
+        names = dict.fromkeys(
+            view.display(x.labels[method]).removesuffix(f" ({QUOTED})") for x in own
+        )
+        notes.append(
+            f"Quoted from {source.rstrip('.')}, and neither measured nor tested here: "
+            f"{', '.join(names)}."
+        )
+    return notes
+
+
+def problems(entries: Sequence[Entry], method: str, view: View) -> list[str]:
     def shared(entry: Entry) -> tuple[str, str, str]:
         """The words before and after the method's name. One detector fails many methods alike."""
-        name = entry.labels[method]
+        label, name = entry.labels[method], view.display(entry.labels[method])
         if entry.status == "skipped":
             return "Skipped ", name, f": {entry.reason}"
-        if entry.reason.startswith(f"{name} after "):
-            return "", name, entry.reason.removeprefix(name)
-        return "", "", entry.reason
+        if entry.reason.startswith(f"{label} after "):
+            return "", name, entry.reason.removeprefix(label)
+        named = entry.reason.startswith((f"{label}: ", f"{label} "))
+        return "", "", name + entry.reason.removeprefix(label) if named else entry.reason
 
-    said = grouped((shared(entry) for entry in entries if entry.reason), lambda x: x[::2])
+    said = grouped(
+        (shared(entry) for entry in entries if entry.reason and entry.status != QUOTED),
+        lambda x: x[::2],
+    )
     notes = [
         before + listed(dict.fromkeys(name for _, name, _ in alike), 3) + after
         for (before, after), alike in said.items()

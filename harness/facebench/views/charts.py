@@ -1,8 +1,10 @@
 """Drawing a chart with matplotlib."""
 
 import io
+import itertools
 import textwrap
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +12,12 @@ import numpy as np
 from facebench.errors import unknown
 from facebench.escaping import harmless
 from facebench.io.writing import PICTURE
-from facebench.results.displays import Axis, Chart, Numbers
+from facebench.results.displays import Axis, Chart, Numbers, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 
 # Okabe and Ito's colours. Each comes with its own dashes and marker, for greyscale.
@@ -43,60 +47,88 @@ def draw(chart: Chart, format: str = "png") -> bytes:
     if format not in _UNDATED:
         raise unknown("format of a plot", format, _UNDATED)
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(6.4, 4.2))
-        _fill(figure.add_subplot(), chart)
+        _fill(figure := Figure(), chart)
         file = io.BytesIO()
         figure.savefig(file, format=format, dpi=150, metadata=_UNDATED[format], bbox_inches="tight")
     return file.getvalue()
 
 
-def _fill(axes: "Axes", chart: Chart) -> None:
-    shown, note = list(chart.series), harmless(chart.note)
+def _fill(figure: "Figure", chart: Chart) -> None:
+    # A series keeps its look from one panel to the next.
+    turns: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
+    keys = [(x.label, next(turns[x.panel, x.label])) for x in chart.series]
+    shown, note = list(dict.fromkeys(keys)), harmless(chart.note)
     if len(shown) > MOST_SERIES:
+        note += f" {MOST_SERIES} of {len(shown)} series are drawn; choose with --only."
         shown = [shown[round(at)] for at in np.linspace(0, len(shown) - 1, MOST_SERIES)]
-        note += f" {MOST_SERIES} of {len(chart.series)} series are drawn; choose with --only."
-    lines = []
-    for at, series in enumerate(shown):
-        x, y = np.asarray(series.x, float), np.asarray(series.y, float)
-        colour = _COLOURS[at % len(_COLOURS)]
-        if chart.x.categories:  # Side by side, so that no error bar hides another.
-            x = x + (at - (len(shown) - 1) / 2) * min(0.04, 0.4 / len(shown))
-        lines += axes.plot(
-            x,
-            y,
-            color=colour,
-            linestyle="" if series.style == "points" else _DASHES[at % len(_DASHES)],
-            marker="" if series.style == "curve" else _MARKERS[at % len(_MARKERS)],
-            markersize=4.5,
-            markevery=1 if series.style == "points" else max(1, len(x) // 20),
-        )
-        if series.band is not None and chart.x.categories:
-            axes.vlines(x, *series.band, color=colour, linewidth=1, alpha=0.6)
-        elif series.band is not None:
-            axes.fill_between(x, *series.band, color=colour, alpha=0.15, linewidth=0)
-    _scale(axes, "x", chart.x, [series.x for series in shown])
-    _scale(axes, "y", chart.y, [series.y for series in shown])
-    title = harmless(chart.title).splitlines()
-    axes.set_title("\n".join(textwrap.fill(x, 80) for x in title), fontsize=10)
-    axes.grid(color="0.9")
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
-    if any(labels := [harmless(series.label) for series in shown]):
+    titles = list(dict.fromkeys(series.panel for series in chart.series)) or [""]
+    figure.set_size_inches(6.4 if len(titles) == 1 else 1 + 3.4 * len(titles), 4.2)
+    panels = figure.subplots(1, len(titles), sharey=chart.one_scale, squeeze=False)[0]
+    lines = {}
+    for key, series in zip(keys, chart.series, strict=True):
+        if key in shown:
+            axes = panels[titles.index(series.panel)]
+            lines[shown.index(key)] = _plot(
+                axes, series, shown.index(key), len(shown), bool(chart.x.categories)
+            )
+    for at, (axes, title) in enumerate(zip(panels, titles, strict=True)):
+        _scale(axes, "x", chart.x, [series.x for series in chart.series])
+        if not (at and chart.one_scale):
+            _scale(axes, "y", chart.y._replace(label="" if at else chart.y.label), [])
+        axes.set_title(harmless(title), fontsize=10)
+        axes.grid(color="0.9")
+        axes.set_axisbelow(True)
+        axes.spines[["top", "right"]].set_visible(False)
+    heading = "\n".join(textwrap.fill(x, 80) for x in harmless(chart.title).splitlines())
+    if len(panels) == 1:
+        panels[0].set_title(heading, fontsize=10)
+    else:
+        figure.suptitle(heading, y=0.95, fontsize=10, va="bottom")
+    if any(labels := [textwrap.fill(harmless(shown[at][0]), 40) for at in sorted(lines)]):
         labels = [f"\u200b{x}" if x.startswith("_") else x for x in labels]  # Or they are dropped.
-        axes.legend(
-            lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, handlelength=3
+        handles = [lines[at] for at in sorted(lines)]
+        panels[-1].legend(
+            handles,
+            labels,
+            loc="upper left",
+            bbox_to_anchor=(1.01, 1),
+            frameon=False,
+            handlelength=3,
         )
     if note:
-        axes.annotate(
+        panels[0].annotate(
             textwrap.fill(note.strip(), 90),
             (0, 0),
             (0, -6),
-            xycoords=("axes fraction", axes.xaxis.label),
+            xycoords=("axes fraction", panels[0].xaxis.label),
             textcoords="offset points",
             va="top",
             fontsize=8,
             color="0.3",
         )
+
+
+def _plot(axes: "Axes", series: Series, at: int, count: int, categorical: bool) -> "Line2D":
+    x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+    colour = _COLOURS[at % len(_COLOURS)]
+    if categorical:  # Side by side, so that no error bar hides another.
+        x = x + (at - (count - 1) / 2) * (
+            min(0.14, 0.7 / count) if series.style == "points" else min(0.04, 0.4 / count)
+        )
+    (line,) = axes.plot(
+        x,
+        y,
+        color=colour,
+        linestyle="" if series.style == "points" else _DASHES[at % len(_DASHES)],
+        marker="" if series.style == "curve" else _MARKERS[at % len(_MARKERS)],
+        markersize=4.5,
+        markevery=1 if series.style == "points" else max(1, len(x) // 20),
+    )
+    if series.band is not None and categorical:
+        axes.vlines(x, *series.band, color=colour, linewidth=1, alpha=0.6)
+    elif series.band is not None:
+        axes.fill_between(x, *series.band, color=colour, alpha=0.15, linewidth=0)
+    return line
 
 
 def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> None:
@@ -120,7 +152,10 @@ def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> N
         line.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     limits = axis.limits
     if axis.categories:
-        slanted = max(map(len, axis.categories)) * len(axis.categories) > 60
+        slanted = (
+            max(map(len, axis.categories)) * len(axis.categories)
+            > 12 * axes.bbox.width / axes.figure.dpi
+        )
         style = {"rotation": 30, "ha": "right"} if slanted else {}
         line.set_ticks(range(len(axis.categories)), list(map(harmless, axis.categories)), **style)
         limits = (-0.5, len(axis.categories) - 0.5)

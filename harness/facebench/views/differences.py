@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from facebench.errors import InputError, counted, unknown
-from facebench.results.displays import Listing, TextTable, columns, percent, row
+from facebench.results.displays import Listing, TextTable, columns, p_text, percent, row
 from facebench.results.entries import POOLED, Entry, common_heading, group_name, titles
 from facebench.results.statistics import ALPHA, Tally, difference_intervals, holm, sign_flip
 from facebench.results.view import View
@@ -86,9 +86,6 @@ def _compared(
 def _table(
     rivals: Sequence[Entry], tally: Tally, records: Sequence[dict[str, Any]], view: View
 ) -> TextTable:
-    def p_text(p_value: float) -> str:
-        return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
     first, places = rivals[0], view.decimals
     people = int(np.count_nonzero(tally.distinct))
     group, perturb = first.labels["group"], first.labels.get("perturb")

@@ -16,7 +16,7 @@ _ROUNDING = 1e-12  # Equal figures can differ by this, if their terms were summe
 
 def rival_sets(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
     """The figures among which a best is marked."""
-    scored = (entry for entry in entries if entry.value is not None)
+    scored = (entry for entry in entries if entry.value is not None and entry.competes)
     return along(scored, (*TABLE_AXES, "perturb", "group", "metric")).values()
 
 

@@ -46,7 +46,7 @@ def pivot(entries: Sequence[Entry], view: View) -> list[TextTable]:
         if axis in varied
         and axis not in placed
         and (
-            axis in ("dataset", "protocol", "pairs")
+            axis in ("dataset", "protocol", "pairs", "learn_from")
             or len({x[axis] for x in labels}) <= 2 * datasets
         )
     ]
@@ -71,7 +71,10 @@ def _table(entries: Sequence[Entry], view: View) -> TextTable:
     for key in sorted(by_row, key=lambda key: [*map(dict.__getitem__, places, key)]):
         figures = {
             entry.labels[across]: _figure(
-                entry, marked.get(id(entry), ""), details, decimals.get(id(entry), 0)
+                entry,
+                marked.get(id(entry), ""),
+                details,
+                decimals.get(id(entry), view.decimals_of(entry.metric)),
             )
             for entry in by_row[key]
         }
@@ -94,7 +97,8 @@ def _table(entries: Sequence[Entry], view: View) -> TextTable:
         key=captions.key(set(marked.values()), down, across),
         notes=(
             *captions.cautions(entries, values[method], too_few, TIED in marked.values()),
-            *captions.problems(entries, method),
+            *captions.origins(entries, method, view),
+            *captions.problems(entries, method, view),
         ),
     )
 
@@ -164,7 +168,7 @@ def _figure(entry: Entry, mark: str, details: Sequence[str], decimals: int) -> F
     if "interval" in details and entry.interval:
         low, high = entry.interval
         beside.append(f"[{factor * low:{form}}, {factor * high:{form}}]")
-    return Figure(format(factor * entry.value, form), tuple(beside), mark)
+    return Figure(entry.text or format(factor * entry.value, f"z{form}"), tuple(beside), mark)
 
 
 def _names(

@@ -5,7 +5,7 @@ What is slow to import, and needed only for some outputs, is imported where it i
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from facebench.io.writing import Writer
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
 from facebench.results.displays import Chart, Exhibit, Listing, TextTable
+from facebench.results.entries import POOLED, Entry
 from facebench.results.run import CellType, Run
 from facebench.views.exporting import exporter_for, notice, render
 from facebench.views.matrix import pivot
@@ -37,7 +38,9 @@ class Results(Run[CellType]):
         if self.view.table in (None, "", "matrix"):
             metrics, placed = self.metrics(), (*self.view.rows, self.view.columns)
             entries = self.shown(metrics, pooled=len(metrics) > 1 or "dataset" in placed)
-            tables = pivot(entries, self.view)
+            tables = pivot(self._beside_quotes(entries), self.view)
+            if not self._names_values() and any(cell.split.by for cell in self.cells):
+                tables += self._breakdown().tables
         if listing := self._listing():
             tables += listing.tables
         if self.view.caption is None:
@@ -50,16 +53,16 @@ class Results(Run[CellType]):
 
     def records(self) -> list[dict[str, Any]]:
         """`rows`, or the records of the table that the view names."""
-        listing = self._listing()
-        records = listing.records if listing else self.rows()
-        if groups := self.view.chosen().get("group"):
-            records = [record for record in records if record.get("group", groups[0]) in groups]
-        return records
+        if listing := self._listing():
+            return listing.records
+        groups = self.view.chosen().get("group")
+        return [row for row in self.rows() if not groups or row["group"] in groups]
 
     def _listing(self) -> Listing | None:
         if (name := self.view.table or self.task.implied_table(self.view)) in (None, "matrix"):
             return None
-        listings = {"differences": self._differences} | self.task.listings(self)
+        listings = {"differences": self._differences, "summary": self._summary}
+        listings |= {"disparity": self._breakdown} | self.task.listings(self)
         if name not in listings:
             raise unknown("table", str(name), ["matrix", *listings])
         return listings[name]()
@@ -68,16 +71,60 @@ class Results(Run[CellType]):
         from facebench.views.differences import differences
 
         metrics = self.metrics()[: len(self.view.metric) or 1]
-        return differences(self.shown(metrics, pooled=True), self.view)
+        entries = self.shown(metrics, pooled=True)
+        if not self._names_values():
+            entries += [
+                x
+                for metric in metrics
+                for x in self.entries(metric, by=True)
+                if x.labels["group"] != POOLED
+            ]
+        return differences(entries, self.view)
+
+    def _summary(self) -> Listing:
+        from facebench.views.summary import summary
+
+        metrics = self.metrics()[: len(self.view.metric) or 1]
+        return summary(self._beside_quotes(self.shown(metrics, pooled=True)), self.view)
+
+    def _breakdown(self) -> Listing:
+        from facebench.views.breakdown import breakdown
+
+        return breakdown(self)
+
+    def _names_values(self) -> bool:
+        """Whether the view itself picks or places the groups."""
+        return "group" in (*self.view.rows, self.view.columns, *self.view.chosen())
+
+    def _beside_quotes(self, entries: Sequence[Entry]) -> list[Entry]:
+        together = self.with_quotes(entries)
+        if self.view.quote and len(together) == len(entries):
+            raise InputError(
+                f"No figure of {self.view.quote} belongs in this table: its metrics, datasets or "
+                "groups are other ones."
+            )
+        return together
 
     def charts(self) -> dict[str, Chart]:
         """By the name that `--plot` takes. The first suits the run best."""
         from facebench.views.trends import trends
 
         first = self.metrics()[:1]
-        return self.task.charts(
-            self, trends(self.shown(first), self.shown(first, pooled=True), self.view)
+        entries, pooled = self.shown(first), self.shown(first, pooled=True)
+        if len(self.metrics()) == 1 or all(quote.metric for quote in self.quoted()):
+            entries, pooled = self.with_quotes(entries), self.with_quotes(pooled)
+        found = trends(entries, pooled, self.view)
+        # A summary comes first where any other would be a tangle of curves, and else last.
+        leads, summary = (
+            next(iter(found), "") == "summary",
+            {x: found.pop(x) for x in {"summary"} & found.keys()},
         )
+        charts = (summary if leads else {}) | self.task.charts(self, found) | summary
+        if any(cell.split.by for cell in self.cells):
+            from facebench.views.breakdown import breakdown_charts
+
+            charts = breakdown_charts(self) | charts
+        return charts
 
     def exhibits(self) -> Iterator[Exhibit]:
         return self.task.exhibits(self)

@@ -9,6 +9,7 @@ from facebench.results.entries import (
     POOLED,
     Entry,
     group_name,
+    panels,
     pieces,
     titles,
     varying,
@@ -16,6 +17,9 @@ from facebench.results.entries import (
 )
 from facebench.results.view import View
 from facebench.samples.labels import grouped
+from facebench.views.summary import MEAN, WORST, conditions_axis, following, summarised
+
+_MOST_CONDITIONS = 12
 
 
 def trends(entries: Sequence[Entry], pooled: Sequence[Entry], view: View) -> dict[str, Chart]:
@@ -30,7 +34,12 @@ def trends(entries: Sequence[Entry], pooled: Sequence[Entry], view: View) -> dic
     # Two or three settings are alternatives to compare, and hardly a curve.
     short = sweep is not None and max(len(series.x) for series in sweep.series) <= 3
     found = {"groups": groups, "sweep": sweep} if short else {"sweep": sweep, "groups": groups}
-    return {name: x for name, x in (found | {"methods": _methods(overall, view)}).items() if x}
+    found |= {"methods": _methods(overall, view), "summary": _summary(overall, view)}
+    kinds = {"".join(pieces(entry.labels["perturb"])[::2]) for entry in overall} - {""}
+    datasets = len({entry.labels["dataset"] for entry in overall})
+    if view.table == "summary" or len(kinds) > 1 or (datasets > 2 and not sweep):
+        found = {"summary": None} | found
+    return {name: chart for name, chart in found.items() if chart}
 
 
 def _chart(entries: Sequence[Entry], x: Axis, series: Sequence[Series], view: View) -> Chart:
@@ -57,10 +66,10 @@ def _series(label: str, points: Sequence[tuple[float, Entry]], view: View) -> Se
 def _lines(points: Sequence[tuple[float, dict[str, str], Entry]], view: View) -> list[Series]:
     """A series for each set of labels."""
     members = grouped(points, lambda point: tuple(point[1].items()))
-    names = titles([dict(key) for key in members], view.display)
+    places = panels([dict(key) for key in members], view.display)
     return [
-        _series(name, [(x, entry) for x, _, entry in each], view)
-        for name, each in zip(names, members.values(), strict=True)
+        _series(name, [(x, entry) for x, _, entry in each], view)._replace(panel=panel)
+        for (panel, name), each in zip(places, members.values(), strict=True)
     ]
 
 
@@ -119,6 +128,34 @@ def _groups(entries: Sequence[Entry], view: View) -> Chart | None:
     names = (view.names().get(group_name(x, noun), view.display(x)) for x in groups)
     x = Axis(view.names().get("group", noun.capitalize()), categories=tuple(names))
     return _chart(entries, x, _lines(points, view), view)
+
+
+def _summary(entries: Sequence[Entry], view: View) -> Chart | None:
+    """Each condition and the mean or, if there are many, only the clean one, the mean
+    and the worst.
+    """
+    if not (axis := conditions_axis(entries)):
+        return None
+    few = len({entry.labels[axis] for entry in entries}) <= _MOST_CONDITIONS
+    sums = [
+        x
+        for x in summarised(entries, axis)
+        if x.labels[axis] in ((MEAN,) if few else (MEAN, WORST))
+    ]
+    shown = [*(entry for entry in entries if few or not entry.labels[axis]), *with_intervals(sums)]
+    if not shown:
+        return None
+    names = list(dict.fromkeys(entry.labels[axis] for entry in shown))
+    merged = dict.fromkeys(following(entries, axis), "")
+    points = [(float(names.index(x.labels[axis])), x.labels | merged, x) for x in shown]
+    title = {"perturb": "Perturbation", "dataset": "Dataset"}[axis]
+    x = Axis(
+        view.names().get(axis, title),
+        categories=tuple(view.display(name or "none") for name in names),
+    )
+    return _chart(
+        entries, x, [each._replace(style="points") for each in _lines(points, view)], view
+    )
 
 
 def _methods(entries: Sequence[Entry], view: View) -> Chart | None:

@@ -3,7 +3,7 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +34,7 @@ from facebench.workflows.options import (
     detectors_or_none,
     parse_scales,
     parse_size,
+    unless_none,
 )
 
 MOST_REPEATS = 10_000
@@ -132,6 +133,13 @@ def _experiment(
         several = alternatives(value, *_DEFAULTS.get(name, [None]))
         if name == "faces" and not alternatives(value):
             values[name] = []  # Each detector has its own default.
+        elif name == "learn_from":  # None stands for `none`, as among detectors.
+            named = [x for x in alternatives(value) if unless_none(x) is not None]
+            values[name] = [None] * (len(named) < len(several)) + (
+                datasets(registry, named) if named else []
+            )
+        elif name == "by":
+            values[name] = list(dict.fromkeys(map(str, alternatives(value))))
         elif each.plugin == "dataset":
             kind = Scenes if (command, name) == ("detect", "dataset") else Faces
             values[name] = datasets(registry, value, kind)
@@ -149,6 +157,8 @@ def _experiment(
     own = [x.plugin.content for x in values["dataset"] if isinstance(x.plugin, InMemory)]
     if sum(isinstance(x, Faces) and are_vectors(x) for x in own) == len(values["dataset"]) > 0:
         values[method] = resolve(registry, method, alternatives(given.get(method), "embeddings"))
+    if values.get("tune"):
+        values[method] = _sweeps(registry, alternatives(given.get(method)))
     if not alternatives(given.get(method)):  # What a stalled file offers is unknown: it gets a row.
         for file in registry.stalled:
             stand_in = Unavailable(f"{file} failed to load: {registry.broken[file]}")
@@ -164,6 +174,31 @@ def _experiment(
             )
         values["protocol"] = []
     return Experiment(**values)
+
+
+def _sweeps(registry: Registry, given: Sequence[Any]) -> list[Spec]:
+    """For `--tune`: the recognizers, with each sweep as one that has `choices`."""
+    specs = {
+        spec.label: spec
+        for spec in resolve(registry, "recognizer", [x for x in given if not isinstance(x, str)])
+    }
+    found: dict[str, Spec] = {}
+    for item in given:
+        if not isinstance(item, str):
+            found |= specs
+            continue
+        first, *others = choices = resolve(registry, "recognizer", [item])
+        if any(spec.plugin.frame != first.plugin.frame for spec in others):
+            raise InputError(
+                f"The settings of {item} ask for different crops, and cannot be tuned."
+            )
+        spec = replace(first, label=item.strip(), choices=tuple(choices)) if others else first
+        found[spec.label] = spec
+    if not any(spec.choices for spec in found.values()):
+        raise InputError(
+            "--tune chooses among a sweep's settings. Give one, as in -r eigen:components=5..50+5."
+        )
+    return list(found.values())
 
 
 def _group_text(given: Any) -> str | None:
@@ -189,6 +224,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "pairs": lambda given: given and os.fspath(given),
     "train": _group_text,
     "test": _group_text,
+    "tune": _group_text,
     "size": parse_size,
     "scale": parse_scales,
     "seed": _seed,
@@ -228,7 +264,9 @@ def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> di
                 [step for chain in values[name] for step in chain] if each.chain else values[name]
             )
             title = f"{each.plugin}s" if each.chain or name == each.plugin else name
-            found[title] = {spec.label: spec.settings() for spec in specs if spec}
+            found[title] = {
+                x.label: x.settings() for spec in specs if spec for x in spec.choices or [spec]
+            }
         elif not each.many:
             found[name] = _typed(values[name], each)
     if "recognizer" in values:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from facebench import Exporter, Results
@@ -17,6 +17,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     character: f"\\{word}{{}}" for character, word in _LATEX_WORDS.items()
 }
 _MOST_ROWS_IN_A_FLOAT = 40
+_COLUMN_LETTERS = 44  # A wider table spans both columns of a two-column page.
+_PAD, _COMMANDS = "\ue002", r"\\[a-zA-Z]+|[{}$^_]"
 
 
 def _one_line(text: str) -> str:
@@ -70,7 +72,20 @@ class Latex(Exporter):
     extensions = (".tex",)
 
     def export(self, results: Results[Any]) -> str:
-        return "\n".join(map(self._table, results.tables()))
+        # A raw name is shown as characters for private use, which no escaping touches, and
+        # then put in.
+        raw = list(results.view.names(latex=True).items())
+        marks = {
+            f"\ue000{at}{_PAD * len(re.sub(_COMMANDS, '', x))}\ue001": x
+            for at, (_, x) in enumerate(raw)
+        }
+        names = (
+            *results.view.name,
+            *(f"{label}={mark}" for (label, _), mark in zip(raw, marks, strict=True)),
+        )
+        shown = replace(results, view=replace(results.view, name=names))
+        text = "\n".join(map(self._table, shown.tables()))
+        return re.sub("\ue000.*?\ue001", lambda found: f"{{{marks.get(found[0], '')}}}", text)
 
     def _table(self, table: TextTable) -> str:
         def lines_of(cells: list[list[str]]) -> list[str]:
@@ -92,16 +107,17 @@ class Latex(Exporter):
                 r"\end{longtable}}",
             ]
         else:
+            kind = "table*" if _width(table) > _COLUMN_LETTERS else "table"
             lines = [
                 r"% Needs \usepackage{booktabs}",
                 *(
-                    r"\begin{table}",
+                    rf"\begin{{{kind}}}",
                     r"\centering",
                     rf"\caption{{{caption}}}\smallskip",
                     _size(table),
                 ),
                 *(rf"\begin{{tabular}}{{{sides}}}", *head, *rows, r"\bottomrule"),
-                *(r"\end{tabular}", r"\end{table}"),
+                *(r"\end{tabular}", rf"\end{{{kind}}}"),
             ]
         return "\n".join(filter(None, lines)) + "\n"
 
@@ -111,11 +127,15 @@ class Latex(Exporter):
         return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
 
 
+def _width(table: TextTable) -> int:
+    """In letters."""
+    header = [*table.stubs, *(column.name for column in table.columns)]
+    return sum(max(map(len, x)) + 2 for x in zip(header, *_rows(table, str, {}), strict=True))
+
+
 def _size(table: TextTable) -> str:
     """A smaller font for a table that would be wider than a page of text."""
-    header = [*table.stubs, *(column.name for column in table.columns)]
-    width = sum(max(map(len, x)) + 2 for x in zip(header, *_rows(table, str, {}), strict=True))
-    if width <= 70:
+    if (width := _width(table)) <= 70:
         return ""
     return (r"\footnotesize" if width <= 95 else r"\scriptsize") + r"\setlength{\tabcolsep}{3pt}"
 

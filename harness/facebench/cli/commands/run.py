@@ -13,9 +13,11 @@ def command(output: "Output", given: dict[str, Any]) -> None:
     With no options, it compares the four core recognizers on synthetic faces.
 
     \b
-    Metrics: error, accuracy, rank-5, time, dir@0.01 and fnir@0.01 (open set)
-    Tables:  matrix, differences, mistakes, people, confusion
-    Plots:   sweep, groups, cmc, methods, open-set, mistakes
+    Metrics: error, accuracy, rank-5, dir@0.01 and fnir@0.01 (open set),
+             time, fit-time, probe-time, bytes
+    Tables:  matrix, differences, summary, disparity, mistakes, people,
+             confusion
+    Plots:   sweep, groups, summary, by-NAME, cmc, methods, open-set, mistakes
 
     \b
     Examples:

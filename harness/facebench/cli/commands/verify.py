@@ -11,9 +11,10 @@ def command(output: "Output", given: dict[str, Any]) -> None:
     """Compare recognizers at accepting true claims of identity and rejecting false ones.
 
     \b
-    Metrics: eer, auc, tar@0.001, fnmr@0.01, total, best-total, accuracy, time
-    Tables:  matrix, thresholds, differences
-    Plots:   roc, det, thresholds, sweep, groups, methods, mistakes
+    Metrics: eer, auc, tar@0.001, fnmr@0.01, total, best-total, accuracy,
+             time, fit-time, probe-time, bytes
+    Tables:  matrix, thresholds, differences, summary, disparity
+    Plots:   roc, det, thresholds, sweep, groups, summary, by-NAME, methods, mistakes
 
     \b
     Examples:

@@ -17,7 +17,7 @@ from facebench.results.run import Cell, Fields
 from facebench.results.statistics import at_estimated_threshold, looks_reversed
 from facebench.samples.splits import Split
 from facebench.tasks.identification.metrics import FAILED, TRIAL, Probes, share_farther
-from facebench.tasks.recognition import failures_in_words
+from facebench.tasks.matching import failures_in_words
 
 ERROR = Metric("error", "Error rate", counts="errors", column="error_rate", extras=("sd",))
 COLUMNS = ("probes", "errors", "unenrolled", "failed")
@@ -120,7 +120,7 @@ class IdentificationCell(Cell):
     @property
     def _probes(self) -> Probes:
         if self.split not in _PROBES:
-            _PROBES[self.split] = Probes(self.split.census, self.split.groups, self.trials)
+            _PROBES[self.split] = Probes(self.split, self.groups, self.trials)
         return _PROBES[self.split]
 
     def _open_set(self, metric: Metric) -> list[Fields]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.contracts.protocols import Census
 from facebench.linalg import distinct
 from facebench.results.statistics import PairCounts, Tally, probes_key, spread
+from facebench.samples.splits import Split
 
 TOP = 5
 # Distances this close, relatively, differ only by float64 rounding.
@@ -83,15 +83,15 @@ def share_farther(trials: Array, people: int) -> Array:
 
 
 class Probes:
-    """A split's trials by group and person. Results come for each of `groups`, then for all."""
+    """A split's trials by group and person. Results come for each of a cell's `groups`."""
 
-    def __init__(self, census: Census, groups: Sequence[int], trials: Array) -> None:
-        self._census, self._groups = census, list(groups)
+    def __init__(self, split: Split, groups: Sequence[str], trials: Array) -> None:
+        census = split.census
+        self._masks = [split.within([group]) for group in groups[:-1]]
         # People who are only ever enrolled, such as a million distractors, are left out.
-        self._people = distinct(census.labels[trials["image"]])
-        self._codes = np.zeros(len(census), int)
-        places = np.searchsorted(self._people, census.labels[trials["image"]])
-        self._codes[trials["image"]] = census.groups[trials["image"]] * len(self._people) + places
+        people = distinct(census.labels[trials["image"]])
+        self._people, self._codes = len(people), np.zeros(len(census), int)
+        self._codes[trials["image"]] = np.searchsorted(people, census.labels[trials["image"]])
         self._images, self._enrolled = trials["image"].copy(), trials["rank"] > 0
         images = self._images[self._enrolled]
         self._trials = self._counted(images)
@@ -104,9 +104,8 @@ class Probes:
         self._parts = trials["fold" if by_fold else "repeat"]
 
     def _counted(self, images: Array) -> Array:
-        shape = max(len(self._census.group_names), 1), len(self._people)
-        counts = np.bincount(self._codes[images], minlength=shape[0] * shape[1]).reshape(shape)
-        return np.concatenate([counts[self._groups], counts.sum(axis=0, keepdims=True)])
+        parts = (*(images[mask[images]] for mask in self._masks), images)
+        return np.array([np.bincount(self._codes[part], minlength=self._people) for part in parts])
 
     def all(self, events: Array) -> list[int]:
         """How many trials an event happens to."""
@@ -132,8 +131,8 @@ class Probes:
                 rate["tally"] = Tally(counts[at], self._trials[at], self._distinct[at], self.key)
             if probes and self._parts[-1]:
                 inside = self._enrolled
-                if at < len(self._groups):
-                    inside = inside & (self._census.groups[self._images] == self._groups[at])
+                if at < len(self._masks):
+                    inside = inside & self._masks[at][self._images]
                 rate["spread"] = spread(events[inside], self._parts[inside])
             rates.append(rate)
         return rates

@@ -30,25 +30,38 @@ def chosen_trials(results: Run[IdentificationCell]) -> list[tuple[Identification
     for cell, name in zip(cells, names, strict=True):
         wanted = cell.trials["rank"] > 0
         if POOLED not in groups:
-            wanted &= cell.split.census.in_groups(groups)[cell.trials["image"]]
+            wanted &= cell.split.within(groups)[cell.trials["image"]]
         found.append((cell, name, cell.trials[wanted]))
     return found
 
 
 def _counted(
     results: Run[IdentificationCell],
-) -> Iterator[tuple[IdentificationCell, tuple[str, ...], tuple[Array, Array, Array]]]:
+) -> Iterator[
+    tuple[IdentificationCell, dict[str, str], tuple[str, ...], tuple[Array, Array, Array]]
+]:
     for cell, name, trials in chosen_trials(results):
         census = cell.split.census
-        truths, answers = census.labels[trials["image"]], trials["top_people"][:, 0]
-        yield cell, (name, *cell.split.heading()), confusion(truths, answers, len(census.people))
+        # With --by, each value has a table of its own.
+        for value in (cell.split.values if "group" not in results.view.chosen() else ()) or [""]:
+            own = trials[cell.split.within([value])[trials["image"]]] if value else trials
+            found = confusion(
+                census.labels[own["image"]], own["top_people"][:, 0], len(census.people)
+            )
+            labels = cell.labels | ({"group": value} if value else {})
+            yield (
+                cell,
+                labels,
+                (f"{name}, {value}" if value else name, *cell.split.heading()),
+                found,
+            )
 
 
 def people(results: Run[IdentificationCell]) -> Listing:
     """Each person's precision and recall."""
     records: list[dict[str, Any]] = []
     tables = []
-    for cell, heading, (truths, answers, counts) in _counted(results):
+    for cell, labels, heading, (truths, answers, counts) in _counted(results):
         names, places = cell.split.census.people, results.view.decimals
         tallies = (
             np.bincount(who, weights, len(names))[: len(names)].astype(int).tolist()
@@ -62,7 +75,7 @@ def people(results: Run[IdentificationCell]) -> Listing:
         for person, probes, named, right in zip(names, *tallies, strict=True):
             precision, recall = right / named if named else None, right / probes if probes else None
             records.append(
-                cell.labels
+                labels
                 | {"person": person, "probes": probes, "named": named, "right": right}
                 | {"precision": precision, "recall": recall}
             )
@@ -78,12 +91,12 @@ def confusions(results: Run[IdentificationCell]) -> Listing:
     """The confusion matrix. With many people it is a list of the mix-ups, commonest first."""
     records: list[dict[str, Any]] = []
     tables = []
-    for cell, heading, found in _counted(results):
+    for cell, labels, heading, found in _counted(results):
         names = cell.split.census.people
         answers = (*names, NOBODY) if len(names) in found[1] else names
         counts = {(names[a], answers[b]): int(n) for a, b, n in zip(*found, strict=True)}
         records += [
-            cell.labels | {"person": person, "taken_for": answer, "probes": count}
+            labels | {"person": person, "taken_for": answer, "probes": count}
             for (person, answer), count in counts.items()
         ]
         if len(names) <= _MOST_PEOPLE_IN_A_GRID:
@@ -207,6 +220,7 @@ def _record(case: Case) -> dict[str, Any]:
         | {"repeat": int(trial["repeat"]) + 1, "group": case.group or "all", "probe": case.probe}
         | {"person": case.person, "taken_for": case.nearest[0][0], "rank": case.rank}
         | {"mated_distance": float(trial["mated"]), "times_missed": case.missed}
+        | {f"by_{x.name}": x.values[x.codes[trial["image"]]] for x in case.cell.split.by}
     )
     for place, (person, distance) in enumerate(case.nearest, 1):
         record |= {f"person_{place}": person, f"distance_{place}": distance}

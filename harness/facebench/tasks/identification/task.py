@@ -13,8 +13,8 @@ from facebench.errors import PluginError, blame
 from facebench.linalg import distinct
 from facebench.registry.specs import Spec
 from facebench.results.displays import Axis, Chart, Exhibit, Listing, Series, chart_title
-from facebench.results.entries import POOLED, Metric, titles
-from facebench.results.run import TIME, Run
+from facebench.results.entries import POOLED, Metric, panels
+from facebench.results.run import COSTS, Run
 from facebench.samples.splits import Round
 from facebench.tasks.features import Features, is_plain_embedder
 from facebench.tasks.fitting import Enrolled
@@ -32,14 +32,10 @@ from facebench.tasks.identification.cell import (
 )
 from facebench.tasks.identification.metrics import cmc, rank_probes
 from facebench.tasks.inputs import Inputs, Request
-from facebench.tasks.recognition import (
-    Recognition,
-    collected,
-    failed_references,
-    matched,
-    one_by_one,
-)
+from facebench.tasks.matching import collected, failed_references, matched, one_by_one
+from facebench.tasks.recognition import Recognition
 from facebench.tasks.task import Arrays, Item, Job, Outcome, Work
+from facebench.tasks.tuning import choices_made
 
 _MOST_RANKS = 100
 _MOST_IN_A_MATRIX = 10_000  # A larger gallery is searched in blocks, where the method allows.
@@ -47,16 +43,17 @@ _MOST_IN_A_MATRIX = 10_000  # A larger gallery is searched in blocks, where the 
 
 class Identification(Recognition):
     name, cell = "identification", IdentificationCell
-    METRICS = (ERROR, ACCURACY, TIME)
+    METRICS = (ERROR, ACCURACY, *COSTS)
     FAMILIES = {"rank-5": rank_metric, "dir@0.01": open_set_metric, "fnir@0.01": open_set_metric}  # noqa: RUF012
     COLUMNS, IN_EVERY_ROW = COLUMNS, (ERROR,)
+    TUNED_FOR = "the fewest errors"
     DEFINITIONS = (
         "Each probe is taken for the enrolled person at the least distance. A tie counts "
         "against the true person. Perturbations are applied to probes only, and every "
         "recognizer sees the same ones.",
     )
 
-    def evaluate(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
+    def scored(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
         job = work.job
         if job.keep_scores and score_count(job.split) > MOST_KEPT_SCORES:
             work = work._replace(job=(job := replace(job, keep_scores=False)))
@@ -64,6 +61,9 @@ class Identification(Recognition):
         if large and not job.keep_scores and all(_is_searchable(x.method) for x in job.items):
             return collected(work.undivided(), partial(_searched, work))
         return matched(work, partial(_trials, job))
+
+    def loss(self, mated: Array, others: Array, wrong: Array) -> float:
+        return float(wrong.mean())
 
     def ordered(self, arrays: Arrays) -> Arrays:
         arrays = search.completed(arrays) if "candidates" in arrays else arrays
@@ -76,7 +76,7 @@ class Identification(Recognition):
                 **arrays,
                 **{x: arrays[x][order] for x in ("trials", "scores") if x in arrays},
             }
-        return {**arrays, **failed_references(arrays)}
+        return {**arrays, **failed_references(arrays), **choices_made(arrays)}
 
     def usual_metrics(self, run: Run[IdentificationCell]) -> list[Metric]:
         cell = next((cell for cell in run.cells if not cell.trials["rank"].all()), None)
@@ -175,7 +175,7 @@ def _searched(
                 parts.append(Outcome(found | {"trials": trials, "candidates": candidates}))
         return Outcome.joined(parts).arrays
 
-    return one_by_one(inputs, labels, fold, items, is_first, scored)
+    return one_by_one(work, inputs, fold, items, is_first, scored)
 
 
 def _rank_charts(results: Run[IdentificationCell]) -> dict[str, Chart]:
@@ -185,18 +185,20 @@ def _rank_charts(results: Run[IdentificationCell]) -> dict[str, Chart]:
         return {}
     view = results.view
     title = chart_title([cell.split.heading() for cell in cells], view)
-    names = titles([cell.labels for cell in cells], view.display)
+    places = panels([cell.labels for cell in cells], view.display)
     groups = view.chosen().get("group", [POOLED])
     ranked, open_set = [], []
-    for name, cell in zip(names, cells, strict=True):
+    for (panel, name), cell in zip(places, cells, strict=True):
         census, ranks = cell.split.census, cell.trials["rank"]
         if POOLED not in groups:
-            ranks = ranks[census.in_groups(tuple(groups))[cell.trials["image"]]]
+            ranks = ranks[cell.split.within(groups)[cell.trials["image"]]]
         if ranks.any():
             shares = cmc(ranks, len(census.people))[:_MOST_RANKS]
-            ranked.append(Series(name, np.arange(1, len(shares) + 1), 100 * shares))
+            ranked.append(Series(name, np.arange(1, len(shares) + 1), 100 * shares, panel=panel))
         if curve := cell.open_set_curve():
-            open_set.append(Series(name, 100 * curve[0], 100 * curve[1], style="curve"))
+            open_set.append(
+                Series(name, 100 * curve[0], 100 * curve[1], style="curve", panel=panel)
+            )
     charts = {}
     if open_set:
         x, y = Axis("False alarms (%)"), Axis("Accepted and rightly named (%)", limits=(0, 100))

@@ -12,10 +12,17 @@ from facebench.linalg import distinct, narrowed
 from facebench.results.curves import Unresolved, cuts
 from facebench.results.entries import POOLED, Metric, rate_in, rate_text
 from facebench.results.run import Cell, Fields
-from facebench.results.statistics import looks_reversed, probes_key, spread
-from facebench.tasks.recognition import failures_in_words
-from facebench.tasks.verification.metrics import FEWEST_ERRORS, LEAST_SUM, Omitted, Rule, Scored
-from facebench.tasks.verification.pairs import STREAMED, Pairs
+from facebench.results.statistics import PairCounts, looks_reversed, probes_key, spread
+from facebench.tasks.matching import failures_in_words
+from facebench.tasks.verification.metrics import (
+    FEWEST_ERRORS,
+    LEAST_SUM,
+    NEEDS_BOTH,
+    Omitted,
+    Rule,
+    Scored,
+)
+from facebench.tasks.verification.pairs import STREAMED, Pairs, sides_of
 
 _HELD_OUT = "Thresholds are chosen on other people, or other folds, than they are scored on."
 EER = Metric("eer", "EER")
@@ -53,6 +60,10 @@ def tar_metric(name: str) -> Metric:
     return Metric(name, title, False, decimals=2, short=short, note=note, extras=("fmr",))
 
 
+def _rule_of(metric: Metric) -> Rule:
+    return {TOTAL: LEAST_SUM, ACCURACY: FEWEST_ERRORS}.get(metric) or rate_in(metric.name)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VerificationCell(Cell):
     """If its pairs were streamed, it holds the mated ones and only the nearest of the others."""
@@ -81,7 +92,7 @@ class VerificationCell(Cell):
         return Scored(*columns, repeats, len(census.people), self._omitted(POOLED))
 
     def scored_in(self, group: str) -> Scored:
-        """The pairs whose probe is of a group."""
+        """The pairs of a group, or within a value of `--by`."""
         if (within := self._within(group)) is None:
             return self.scored
         if group not in self._parts:
@@ -89,28 +100,37 @@ class VerificationCell(Cell):
         return self._parts[group]
 
     def _within(self, group: str) -> Array | None:
-        if group == POOLED or len(self.split.groups) == 1:
+        if group == POOLED or (len(self.split.groups) == 1 and group not in self.split.values):
             return None
-        return self.split.census.in_groups((group,))[self.pairs.probe]
+        pairs = self.pairs
+        probes, others = sides_of(self.split, group, pairs.reference is not None)
+        if others is None:
+            return probes[pairs.probe]
+        if pairs.reference is None:  # A mated pair follows its probe.
+            return probes[pairs.probe] & (others[pairs.claimed] | self.scored.mated)
+        return probes[pairs.probe] & others[pairs.reference]
 
     def _probes(self, group: str) -> Array:
-        census, rounds = self.split.census, self.split.rounds
+        rounds = self.split.rounds
         probes = rounds[0].fold.probes if len(rounds) == 1 else distinct(self.pairs.probe)
-        return probes if group == POOLED else probes[census.in_groups((group,))[probes]]
+        return probes if group == POOLED else probes[self.split.within([group])[probes]]
 
     def _omitted(self, group: str) -> Omitted | None:
         if not self.is_streamed:
             return None
         census, pairs, edge = self.split.census, self.pairs, float(self.arrays["edge"][0])
         once, counted = bool(self.arrays[STREAMED][0]), self.arrays["counted"]
+        enrolled = self.split.rounds[0].fold.enrolled
+        if group != POOLED and (others := sides_of(self.split, group, once)[1]) is not None:
+            enrolled = enrolled[others[enrolled if once else census.labels[enrolled]]]
         references, probes = (
             np.bincount(census.labels[each], minlength=len(census.people))
-            for each in (self.split.rounds[0].fold.enrolled, self._probes(group))
+            for each in (enrolled, self._probes(group))
         )
         return Omitted(
             edge,
             cuts(self.distances[census.labels[pairs.probe] == pairs.claimed], edge),
-            counted.sum(axis=0) if group == POOLED else counted[self.groups.index(group)],
+            counted[self.groups.index(group)],
             references if once else references.clip(max=1),
             probes,
             once,
@@ -172,9 +192,46 @@ class VerificationCell(Cell):
             figure = self._computed(metric, group)
         except Unresolved as why:
             return {"value": None, "reason": f"No {metric.short or metric.title}: {why}."}
-        return figure | {"tally": figure["tally"]._replace(probes=self.key)}
+        return figure | (
+            {"tally": figure["tally"]._replace(probes=self.key)} if "tally" in figure else {}
+        )
 
     def _computed(self, metric: Metric, group: str) -> Fields:
+        if group not in self.split.values:
+            return self._of_its_own(metric, group)
+        # Each value is decided at the thresholds of all the pairs, as a system in use would be.
+        scored, whole, rates = self.scored_in(group), self.scored, {}
+        if metric.name.startswith("tar@"):
+            self._of_its_own(metric, POOLED)  # It says if there are too few pairs.
+            thresholds: Array | float = whole.curve.threshold_for(
+                rate_in(metric.name), whole.repeats
+            )
+        elif metric in (EER, AUC, BEST_TOTAL):
+            thresholds = (
+                whole.curve.best_threshold() if metric is BEST_TOTAL else whole.curve.eer_threshold
+            )
+        else:
+            thresholds = self._held_out(_rule_of(metric), group)
+        errors = scored.errors(thresholds, either_kind=True)
+        if metric is not AUC and scored.counts[1] and whole.is_exact_at(float(np.max(thresholds))):
+            rates["FMR"] = scored.false_accepts(thresholds)
+        if metric is not AUC and scored.counts[0]:
+            rates["FNMR"] = PairCounts(errors.rejects, errors.mated, errors.repeats)
+        try:
+            if metric.name.startswith(("tar@", "fnmr@")):
+                if "FNMR" not in rates:
+                    raise Unresolved(NEEDS_BOTH)
+                tally = errors.fnmr() if metric.lower_is_better else errors.tar()
+                limits = PairCounts(tally.counts, tally.trials, errors.repeats).interval()
+                return {"value": tally.rate, "tally": tally, "interval": limits, "rates": rates}
+            if metric is BEST_TOTAL:
+                tally = scored.errors(thresholds).total()
+                return {"value": tally.rate, "tally": tally, "rates": rates}
+            return self._of_its_own(metric, group) | {"rates": rates}
+        except Unresolved:
+            return {"value": None, "rates": rates}
+
+    def _of_its_own(self, metric: Metric, group: str) -> Fields:
         scored = self.scored_in(group)
         if metric is EER:
             return {"value": scored.curve.eer, "tally": scored.eer()}
@@ -184,8 +241,7 @@ class VerificationCell(Cell):
             return {"value": tally.rate, "tally": tally}
         if metric.name.startswith("tar@"):
             return scored.tar(rate_in(metric.name))
-        rule = {TOTAL: LEAST_SUM, ACCURACY: FEWEST_ERRORS}.get(metric) or rate_in(metric.name)
-        thresholds = self._held_out(rule, group)
+        thresholds = self._held_out(_rule_of(metric), group)
         errors = scored.errors(thresholds)
         tally = {TOTAL: errors.total, ACCURACY: errors.right}.get(metric, errors.fnmr)()
         figure: Fields = {"value": tally.rate, "tally": tally, "extras": {"fmr": errors.fmr().rate}}

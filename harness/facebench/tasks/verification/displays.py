@@ -25,7 +25,7 @@ from facebench.results.displays import (
     percent,
     telling_decimals,
 )
-from facebench.results.entries import POOLED, titles
+from facebench.results.entries import POOLED, panels, titles
 from facebench.results.run import Run
 from facebench.tasks.portraits import Portraits, facets_of
 from facebench.tasks.verification.cell import VerificationCell
@@ -114,7 +114,12 @@ def curve_charts(results: Run[VerificationCell]) -> dict[str, Chart]:
     if not curves:
         return {}
     title = chart_title([cell.split.heading() for cell, *_ in curves], results.view)
-    lines = [(name, *curve.polyline(_MOST_CORNERS)) for _, _, name, curve in curves]
+    places = panels(
+        [cell.labels | {"group": group} for cell, group, *_ in curves], results.view.display
+    )
+    lines = [
+        (*place, *x[3].polyline(_MOST_CORNERS)) for place, x in zip(places, curves, strict=True)
+    ]
     finest_fmr = 100 / max(curve.others for *_, curve in curves)
     finest_fnmr = 100 / max(len(curve.mated) for *_, curve in curves)
     fmr, fnmr = "False match rate (%)", "False non-match rate (%)"
@@ -122,13 +127,16 @@ def curve_charts(results: Run[VerificationCell]) -> dict[str, Chart]:
         title,
         Axis(fmr, "log", (finest_fmr, 100)),
         Axis("True match rate (%)", limits=(0, 100)),
-        [Series(name, 100 * x, 100 * (1 - y), style="curve") for name, x, y in lines],
+        [
+            Series(name, 100 * x, 100 * (1 - y), style="curve", panel=panel)
+            for panel, name, x, y in lines
+        ],
     )
     det = Chart(
         title,
         Axis(fmr, "probit", (min(finest_fmr, 10), 80)),
         Axis(fnmr, "probit", (min(finest_fnmr / 2, 10), 80)),
-        [Series(name, 100 * x, 100 * y, style="curve") for name, x, y in lines],
+        [Series(name, 100 * x, 100 * y, style="curve", panel=panel) for panel, name, x, y in lines],
     )
     return {"roc": roc, "det": det, "thresholds": _threshold_chart(results, title, curves)}
 

@@ -17,6 +17,7 @@ PEOPLE_FOLDS = 5
 Rule = float | str
 LEAST_SUM, FEWEST_ERRORS = "sum", "count"
 _USUAL_RULES = (LEAST_SUM, FEWEST_ERRORS, 0.1, 0.01, 0.001, 0.0001)
+NEEDS_BOTH = "it takes both mated and non-mated pairs"
 _BEYOND_THE_HELD = (
     "its thresholds may lie beyond the nearest non-mated pairs, which are all that so large a run "
     "holds. Use tar@, eer or best-total"
@@ -112,7 +113,7 @@ class Scored:
     @cached_property
     def curve(self) -> Curve:
         if not all(self.counts):
-            raise Unresolved("it takes both mated and non-mated pairs")
+            raise Unresolved(NEEDS_BOTH)
         counted = self.omitted and (self.omitted.cuts, self.omitted.accepted)
         mated, others = self.distances[self._mates], self.distances[~self.mated]
         return Curve(mated, others, self.counts[1], counted)
@@ -145,16 +146,19 @@ class Scored:
         places = np.flatnonzero(self.distances <= thresholds)
         places = places[~self.mated[places]]
         counts: Array = sum(self._tallied(side[places]) for side in sides)  # type: ignore[assignment]
-        if not (self.omitted and np.max(thresholds) >= self.omitted.edge):
+        if not (self.omitted and all(self.counts) and np.max(thresholds) >= self.omitted.edge):
             return counts
         # Of the pairs that are not held, only the number is known. They go where the held ones do.
         shares = counts if len(places) else self._as_probe
         return shares * (len(sides) * self.curve.errors(thresholds)[0] / shares.sum())
 
-    def errors(self, thresholds: Array | float) -> Errors:
-        """At one threshold, or at one for each pair."""
-        if not all(self.counts):
-            raise Unresolved("it takes both mated and non-mated pairs")
+    def errors(self, thresholds: Array | float, either_kind: bool = False) -> Errors:
+        """At one threshold, or at one for each pair.
+
+        With `either_kind`, one kind of pair will do.
+        """
+        if not (either_kind or all(self.counts)):
+            raise Unresolved(NEEDS_BOTH)
         mates = self._mates
         rejected = mates[
             self.distances[mates] > np.broadcast_to(thresholds, self.mated.shape)[mates]

@@ -82,7 +82,12 @@ def read_pairs(path: Path, census: Census) -> PairList:
         raise InputError(f"{path} holds its own pictures. Give it as -d pack:path={path}.")
     head = [_cells(row) for _, row in islice(read_rows(path), _TELLING_ROWS)]
     labelled = [cells for cells in head if _is_labelled(cells)]
-    if 2 * len(labelled) >= len(head) > 0 and not _names_a_person(labelled[0], census):
+    headed = any(
+        len(cells) > 2 and {*map(str.lower, cells)} & {"label", *LABEL["label"]}
+        for cells in head[:2]
+        if len(cells) == len(head[-1])
+    )
+    if headed or (2 * len(labelled) >= len(head) > 0 and not _names_a_person(labelled[0], census)):
         return _labelled(path, census)
     return _as_lfw(path, census)
 

@@ -102,6 +102,19 @@ def by_scheme(split: Split, scheme: str) -> Split:
     return with_pairs(split, pairs, SCHEMES[scheme])
 
 
+def sides_of(split: Split, group: str, of_samples: bool) -> tuple[Array, Array | None]:
+    """A group's pairs, as a mask of their probes and perhaps one of what those are paired with.
+
+    That is of samples, or else of people. For a value of `--by`, both sides must have it, unless it
+    describes a picture and the other side is a person.
+    """
+    probes = split.within([group])
+    if group not in split.values or of_samples:
+        return probes, probes if group in split.values else None
+    each, code = split.values[group]
+    return probes, None if (people := split.people_values[each.name]) is None else people == code
+
+
 def _is_one_round(split: Split) -> bool:
     return len(split.rounds) == 1 and len(split.rounds[0].repeats) == 1
 

@@ -16,7 +16,7 @@ from facebench.results.curves import cuts
 from facebench.samples.splits import Split
 from facebench.tasks.galleries import LargeGallery
 from facebench.tasks.task import Arrays
-from facebench.tasks.verification.pairs import STREAMED, Pairs
+from facebench.tasks.verification.pairs import STREAMED, Pairs, sides_of
 from facebench.threads import on_blas_cores
 
 NEAREST_KEPT = 2_000_000  # roughly
@@ -32,10 +32,14 @@ class Stream:
     ) -> None:
         self._gallery, self._probes, self._table = gallery, probes, table
         self._people, self._once = split.census.labels[probes], bool(split.arrays[STREAMED][0])
-        self._groups = np.searchsorted(split.groups, split.census.groups[probes]) * bool(
-            split.groups
-        )
-        self._group_count = max(len(split.groups), 1)
+        # For each group, masks of the gallery's places and of the probes.
+        self._groups = []
+        for group in split.group_names:
+            own, others = sides_of(split, group, self._once)
+            places = gallery.samples if self._once else gallery.people
+            self._groups.append(
+                (np.ones(len(places), bool) if others is None else others[places], own[probes])
+            )
 
     def scored(self, share: tuple[int, int], progress: Callable[[float], None]) -> Arrays:
         """One share of the tiles. The first share also has the mated pairs."""
@@ -43,7 +47,7 @@ class Stream:
         thresholds = cuts(mated["distances"], edge)
         kept, counted = (
             [mated] * (share[0] == 0),
-            np.zeros((self._group_count, len(thresholds)), int),
+            np.zeros((len(self._groups) + 1, len(thresholds)), int),
         )
         tiles = self._tiles(max(_TILE_PAIRS, len(thresholds)))[share[0] :: share[1]]
         for done, (near, accepted) in enumerate(
@@ -127,14 +131,19 @@ class Stream:
             block.start + starts[rows], probes.start + columns, distances.take(nearest)
         )
         accepted = []
-        for group in range(self._group_count):
-            own = (
-                distances if self._group_count == 1 else distances[:, self._groups[probes] == group]
-            )
-            (ordered := own.ravel()).sort()
-            _checked(ordered[-1:])
-            accepted.append(np.searchsorted(ordered, thresholds, "right"))
-        return near, np.array(accepted)
+        for down, along in ((x[block][starts], y[probes]) for x, y in self._groups):
+            # One that has every pair, as a single group of probes does, waits for the pool.
+            whole = down.all() and along.all()
+            accepted.append(None if whole else _accepted(distances[down][:, along], thresholds))
+        pool = _accepted(distances, thresholds)
+        return near, np.array([pool if each is None else each for each in (*accepted, None)])
+
+
+def _accepted(distances: Array, thresholds: Array) -> Array:
+    """How many each threshold accepts. It sorts them in place."""
+    (ordered := distances.ravel()).sort()
+    _checked(ordered[-1:])
+    return np.searchsorted(ordered, thresholds, "right")
 
 
 def _checked(distances: Array) -> Array:

@@ -17,10 +17,12 @@ from facebench.errors import InputError, PluginError, Skip, blame
 from facebench.linalg import distinct
 from facebench.options import Experiment
 from facebench.registry.specs import Spec
+from facebench.results.curves import Curve
 from facebench.results.displays import Chart, Exhibit, Listing
 from facebench.results.entries import Metric
-from facebench.results.run import TIME, Run
+from facebench.results.run import COSTS, Run
 from facebench.results.view import View
+from facebench.samples.attributes import Attribute
 from facebench.samples.labels import grouped
 from facebench.samples.splits import Round, Split
 from facebench.samples.table import need_people
@@ -28,16 +30,11 @@ from facebench.tasks.features import Features
 from facebench.tasks.fitting import Enrolled, enroll
 from facebench.tasks.galleries import LargeGallery
 from facebench.tasks.inputs import Inputs, Request
-from facebench.tasks.recognition import (
-    Loader,
-    Recognition,
-    Setting,
-    collected,
-    failed_references,
-    matched,
-    one_by_one,
-)
+from facebench.tasks.loader import Loader
+from facebench.tasks.matching import collected, failed_references, matched, one_by_one
+from facebench.tasks.recognition import Recognition, Setting
 from facebench.tasks.task import Arrays, Item, Outcome, Work
+from facebench.tasks.tuning import CV, choices_made
 from facebench.tasks.verification.cell import (
     ACCURACY,
     AUC,
@@ -65,9 +62,10 @@ from facebench.tasks.verification.streaming import Stream
 
 class Verification(Recognition):
     name, cell = "verification", VerificationCell
-    METRICS = (EER, AUC, TOTAL, BEST_TOTAL, ACCURACY, TIME)
+    METRICS = (EER, AUC, TOTAL, BEST_TOTAL, ACCURACY, *COSTS)
     FAMILIES = {"tar@0.001": tar_metric, "fnmr@0.01": fnmr_metric}  # noqa: RUF012
     COLUMNS, IN_EVERY_ROW = COLUMNS, (EER, AUC)
+    TUNED_FOR = "the lowest EER"
     DEFINITIONS = (
         "A claim is accepted when its distance is at most the threshold. FMR is the share of "
         "non-mated pairs that are accepted, and FNMR that of mated pairs that are rejected. "
@@ -92,13 +90,21 @@ class Verification(Recognition):
             axis = {"pairs": name} if len(asked) > 1 else {}
             yield from (each._replace(labels=each.labels | axis) for each in found)
 
-    def evaluate(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
+    def scored(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
         if STREAMED in work.job.split.arrays:
             return collected(work.undivided(), partial(_streamed, work))
         pairs = Pairs.among(work.job.split.arrays)
         if pairs.reference is None:
             return matched(work, partial(_picked, pairs))
         return collected(work, partial(_image_pairs, work, pairs))
+
+    def loss(self, mated: Array, others: Array, wrong: Array) -> float:
+        return Curve(mated, others).eer
+
+    def broken_down(self, split: Split, by: tuple[Attribute, ...]) -> Split:
+        if by and STREAMED in split.arrays:  # Its counts then depend on the attributes.
+            split = replace(split, arrays={**split.arrays, "by": np.array([x.codes for x in by])})
+        return super().broken_down(split, by)
 
     def ordered(self, arrays: Arrays) -> Arrays:
         arrays = dict(arrays)
@@ -110,7 +116,7 @@ class Verification(Recognition):
             arrays |= {"counted": arrays["counted"].sum(axis=0), "edge": arrays["edge"][:1]}
         if arrays["distances"].min() == np.inf:
             raise PluginError("the distance of every pair is NaN")
-        return arrays | failed_references(arrays)
+        return arrays | failed_references(arrays) | choices_made(arrays)
 
     def usual_metrics(self, run: Run[VerificationCell]) -> list[Metric]:
         cell = next((cell for cell in run.cells if cell.status == "ok"), None)
@@ -174,6 +180,8 @@ def _of_samples(pairs: str | PairList, experiment: Experiment, loader: Loader) -
             f"--pairs is all, previous, images or a file, and there is no file {path}."
         )
     data, failure = loader.load(None if pairs == IMAGES else used)
+    if experiment.tune not in (None, CV):
+        raise InputError(f"--pairs {path.name} leaves no group to tune on. Use --tune cv.")
     if failure:
         split = Split(data.census, (), "nothing", ())
     elif pairs != IMAGES:
@@ -182,7 +190,10 @@ def _of_samples(pairs: str | PairList, experiment: Experiment, loader: Loader) -
         need_people(data.census)
         split = every_two(data.census, experiment.repeats)
     labels = {"protocol": IMAGES if pairs == IMAGES else f"pairs:{path.name}", "train": ""}
-    return Setting(labels, data, replace(split, templates=data.templates), failure)
+    split = replace(split, templates=data.templates)
+    if failure or not (others := loader.others(data)):
+        return Setting(labels, data, split, failure)
+    return Setting(labels, data, others.teaching(split, as_listed=True), others=others)
 
 
 def _picked(
@@ -246,7 +257,7 @@ def _image_pairs(
         every = np.concatenate([places + repeat * listed for repeat in current.repeats])
         return {"distances": distances.ravel(), "places": every}
 
-    yield from one_by_one(inputs, labels, fold, items, is_first, scored)
+    yield from one_by_one(work, inputs, fold, items, is_first, scored)
     work.progress((current.number + 1) / len(job.split.rounds))
 
 
@@ -272,7 +283,7 @@ def _streamed(
                 work.job.share, work.progress_of(item)
             )
 
-    return one_by_one(inputs, labels, fold, items, is_first, scored)
+    return one_by_one(work, inputs, fold, items, is_first, scored)
 
 
 def _by_features(
