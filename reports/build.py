@@ -7,7 +7,6 @@ from facebench.cli.main import invoke
 from facebench.io.files import data_folder
 
 HERE = Path(__file__).parent
-AS_TAUGHT = "facespace:size=25x25,components=10,weighting=variance,contrast=0,skin=0"
 
 
 def illustrations() -> list[list[str]]:
@@ -21,7 +20,12 @@ def illustrations() -> list[list[str]]:
         for subset in "13":
             picture = out / f"lighting-{name}-trained-on-{subset}.png"
             lines.append([*f"basis -d yaleb -r {name} --train {subset} -o".split(), picture])
-    detectors = {"as-taught": AS_TAUGHT, "facespace": "facespace", "hog": "hog", "haar": "haar"}
+    detectors = {
+        "as-taught": "facespace-course",
+        "facespace": "facespace",
+        "hog": "hog",
+        "haar": "haar",
+    }
     for name, spec in detectors.items():
         find = ["find", photo, *f"--faces course --detector {spec} --mark 4".split()]
         heat = [] if name == "haar" else ["--heatmap", out / f"finding-{name}-heat.png"]

@@ -146,7 +146,9 @@ class Experiment:
     )
     seed: int = option(0, "Fixes noise and random splits.", "N", type=int)
     repeats: int = option(1, "Draw noise and random splits N times.", "N", type=int)
-    plugin: Sequence[Path] = option((), "Load plugins from a Python file.", "FILE", type=Path)
+    plugin: Sequence[Path] = option(
+        (), "Load plugins from a Python file, or from each in a folder.", "PATH", type=Path
+    )
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ class Execution:
 
     jobs: int = option(1, "Run in N worker processes.", "N", type=int, short="-j")
     scheduler: str | None = option(None, "Run on a Dask cluster.", "ADDRESS")
-    timeout: float | None = option(None, "Fail a cell that takes longer.", "SECONDS", type=float)
+    timeout: float | None = option(None, "Fail a method that takes longer.", "SECONDS", type=float)
     cache: bool = option(True, "Neither read nor write the cache.")
     keep_scores: bool = option(False)  # every distance, and not only each probe's top five
     timed: bool = option(False)  # Each cell runs alone and uncached, so that its time is its own.

@@ -44,6 +44,7 @@ class Output:
         self._exporters = [(exporter, own) for _, exporter, own in self._files]
         self._exporters += [(self._printed, {})] if self._printed else []
         views = [View().changed(**self.view | dict(own)) for _, own in [(None, {}), *pairs]]
+        self._views = views
         self.metrics = list(dict.fromkeys(name for view in views for name in view.metric))
         quoted = [view.quote for view in views if view.quote]
         for path in quoted:
@@ -65,8 +66,10 @@ class Output:
         }
         exporters = (exporter.plugin for exporter, _ in self._exporters)
         needs_scores = bool(self._save) or any(getattr(x, "needs_scores", False) for x in exporters)
-        with progress_bar("Cells") as progress:
-            return compare(command, options | {"keep_scores": needs_scores, "progress": progress})
+        checked = [view.against for view in self._views if view.table == "agreement"]
+        with progress_bar("Comparing") as progress:
+            options |= {"keep_scores": needs_scores or bool(checked), "progress": progress}
+            return compare(command, options, checked[0] if checked else None)
 
     def loaded_or_run(self, given: Mapping[str, Any]) -> Results[Any]:
         """The saved runs, if any are named, or else a new run."""

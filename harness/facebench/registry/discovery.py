@@ -4,10 +4,11 @@ import dataclasses
 import inspect
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -16,10 +17,13 @@ from typing import Any
 import pluggy
 
 from facebench.errors import InputError, describe, tell, unknown
+from facebench.io.files import natural_key
 from facebench.registry.hooks import Hooks
 from facebench.registry.plugin_files import Modules, PluginFiles
 
 BUILT_IN = "built-in"
+# Without `--timeout`, a folder's files still get only so many seconds to import, and for each cell.
+IMPORT_SECONDS, FOLDER_SECONDS = 20, 300
 
 # Each kind of plugin, and an attribute that tells its classes from others.
 KINDS = {
@@ -37,13 +41,18 @@ class Stalled(InputError):
     """A plugin hung or crashed while it was imported. Its cells fail, and the others run."""
 
 
+class _Tried(Exception):
+    """An import failed in its trial, with this message."""
+
+
 @dataclass
 class _Command:
     """What one command has imported, so that it does so once."""
 
     timeout: float | None
     modules: dict[tuple[Path, ...], Modules] = field(default_factory=dict)
-    trials: dict[object, str] = field(default_factory=dict)  # why each failed, or nothing
+    trials: dict[object, Exception | None] = field(default_factory=dict)  # why each failed
+    worker: Any = None  # in which they are tried
 
 
 _command: _Command | None = None
@@ -60,38 +69,55 @@ def one_command(timeout: float | None = None) -> Iterator[None]:
     try:
         yield
     finally:
+        if not outer and _command.worker:
+            _command.worker.close()
         _command = outer
 
 
-def _try_apart(function: Callable[[Any], object], target: Any) -> None:
+def _try_apart(
+    function: Callable[[Any], object], target: Any, timeout: float | None = None
+) -> None:
     """Under a timeout, import in another process first, since only a process can be stopped."""
-    if not (_command and _command.timeout):
+    if not (_command and (timeout := _command.timeout or timeout)):
         return
     if target not in _command.trials:
         from facebench.registry.isolation import Crashed, Worker
 
-        _command.trials[target] = ""
-        with closing(Worker(_command.timeout)) as worker:
-            try:
-                worker.call(_quietly, function, target)
-            except Crashed as crash:
-                _command.trials[target] = str(crash)
-    if cause := _command.trials[target]:
-        raise Stalled(cause)
+        _command.worker = _command.worker or Worker(timeout)
+        try:
+            cause = _command.worker.call(_quietly, function, target)
+            _command.trials[target] = _Tried(cause) if cause else None
+        except Crashed as crash:
+            _command.trials[target] = Stalled(str(crash))
+    if failure := _command.trials[target]:
+        raise failure
 
 
-def _quietly(function: Callable[[Any], object], target: Any) -> None:
-    # An error will be met again, and reported, in the main process.
+def _quietly(function: Callable[[Any], object], target: Any) -> str:
+    """What went wrong, if anything."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
-    with suppress(BaseException):
+    try:
         function(target)
+    except BaseException as error:
+        return _cause(error)
+    return ""
 
 
 def _import_whole(file: Path) -> None:
-    for entry in Registry([file]).offered_by(str(file)):
-        with suppress(InputError):
+    registry = Registry([file], refuse_clashes=False)
+    if cause := registry.broken.get(str(file)):
+        raise _Tried(cause)
+    for entry in registry.offered_by(str(file)):
+        with suppress(InputError):  # It is met again, and reported, in the main process.
             entry.load()
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found = [x for x in folder.glob("*.py") if x.name[0] != "." and x.name != "__init__.py"]
+    if not found:
+        raise InputError(f"The folder {folder} holds no plugin: it has no .py file.")
+    return sorted(found, key=natural_key)
 
 
 @dataclass(frozen=True)
@@ -127,8 +153,12 @@ class Registration:
 class Registry:
     """Everything on offer. A source that fails is kept in `broken`, and stops nothing else."""
 
-    def __init__(self, files: Iterable[str | Path] = ()) -> None:
-        self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
+    def __init__(self, files: Iterable[str | Path] = (), refuse_clashes: bool = True) -> None:
+        """Each of `files` may be a folder of them. There, a name that clashes becomes FILE.NAME."""
+        given = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
+        within = {place: _files_in(place) for place in given if place.is_dir()}
+        self.files = tuple(dict.fromkeys(x for each in given for x in within.get(each, [each])))
+        self.from_folders = {str(file) for files in within.values() for file in files}
         self.broken: dict[str, str] = {}
         self.stalled: list[str] = []  # the broken sources that hung or crashed
         self._entries: dict[str, dict[str, list[Registration]]] = {kind: {} for kind in KINDS}
@@ -136,9 +166,29 @@ class Registry:
         self._manager.add_hookspecs(Hooks)
         for source, point in _installed(_import_path_state()):
             self._add(source, point.load if source == BUILT_IN else partial(_guarded, point))
-        for file, module in _modules_of(self.files).items():
-            for entry in self._add(str(file), partial(_unless_failed, module)):
-                self.find(entry.kind, entry.name)  # Refuse a clash at once.
+        with one_command():
+            modules = _modules_of(self.files, IMPORT_SECONDS if within else None)
+        added = [
+            x
+            for file in self.files
+            for x in self._add(str(file), partial(_unless_failed, modules[file]))
+        ]
+        clashing = [x for x in added if len(self._entries[x.kind][x.name]) > 1]
+        for entry in (x for x in clashing if x.source in self.from_folders):
+            names = self._entries[entry.kind]
+            names[entry.name].remove(entry)
+            if not names[entry.name]:
+                del names[entry.name]
+            longer = replace(entry, name=f"{self.stem(entry.source)}.{entry.name}")
+            names.setdefault(longer.name, []).append(longer)
+        for entry in (x for x in clashing if refuse_clashes and x.source not in self.from_folders):
+            self.find(entry.kind, entry.name)
+
+    def stem(self, source: str) -> str:
+        """What tells a file from the others, in letters that a spec can hold."""
+        file = Path(source)
+        twins = sum(other.stem == file.stem for other in self.files) > 1
+        return re.sub(r"[:/,=\s]+", "_", f"{file.parent.name}.{file.stem}" if twins else file.stem)
 
     def entries(self, kind: str) -> list[Registration]:
         return [entry for rivals in self._entries[kind].values() for entry in rivals]
@@ -190,7 +240,7 @@ def _unless_failed(module: object) -> object:
 
 
 def _cause(error: BaseException) -> str:
-    return str(error) if isinstance(error, Stalled) else describe(error)
+    return str(error) if isinstance(error, Stalled | _Tried) else describe(error)
 
 
 def _guarded(point: EntryPoint) -> object:
@@ -198,17 +248,18 @@ def _guarded(point: EntryPoint) -> object:
     return point.load()
 
 
-def _modules_of(files: tuple[Path, ...]) -> Modules:
+def _modules_of(files: tuple[Path, ...], timeout: float | None) -> Modules:
     """Each file's module, or what stopped its import."""
-    known = _command.modules if _command else {}
+    assert _command
+    known = _command.modules
     if files and files not in known:
         stalled: Modules = {}
         for file in files:
             if not file.is_file():
                 raise InputError(f"The plugin file {file} does not exist.")
             try:
-                _try_apart(_import_whole, file)
-            except Stalled as error:
+                _try_apart(_import_whole, file, timeout)
+            except (Stalled, _Tried) as error:
                 stalled[file] = error
         modules = PluginFiles([file for file in files if file not in stalled]).modules | stalled
         known.clear()

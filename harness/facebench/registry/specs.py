@@ -45,6 +45,7 @@ class Unavailable:
 
     colour = gram_only = learns = uses_rng = False
     uses_training = takes_groups = True
+    frame = None
 
     def __init__(self, reason: str) -> None:
         self.reason = reason

@@ -140,3 +140,5 @@ class Exhibit(NamedTuple):
     pictures: Sequence[Picture]
     lines: Sequence[str] = ()
     albums: Sequence[Album] = ()
+    answer: str = ""  # what it is called, if not "right" or "wrong"
+    among: int = 0  # If only the most telling are shown: how many have these facets in all.

@@ -155,6 +155,10 @@ class Scoring:
         """One of those, that another option asks for below the matrix."""
         return None
 
+    def report_tables(self, run: "Run[Any]") -> list[str]:
+        """Those that a report shows without being asked."""
+        return list(filter(None, [self.implied_table(run.view)]))
+
     def charts(self, run: "Run[Any]", trends: dict[str, Chart]) -> dict[str, Chart]:
         """Its own and the `trends` that any matrix has, by `--plot`'s names.
 
@@ -191,7 +195,8 @@ class Run(Generic[CellType]):
         if len(finished := [cell for cell in self.cells if cell.status == "ok"]) != 1:
             names = titles([x.labels for x in finished], str) if finished else ["none finished"]
             raise InputError(
-                f"{holder} holds one cell, and there are {len(finished)}: {listed(names)}. "
+                f"{holder} holds the results of one method, and there are {len(finished)}: "
+                f"{listed(names)}. "
                 "Choose one, as in --only recognizer=fisher."
             )
         return finished[0]
@@ -326,7 +331,7 @@ class Run(Generic[CellType]):
             replace(self, view=view)._check_names()
         cells = [c for c in self.cells if view.admits(c.labels)] if view.only else self.cells
         if not cells:
-            raise InputError(f"No cell has all of {', '.join(view.only)}.")
+            raise InputError(f"No result has all of {', '.join(view.only)}.")
         return replace(self, view=view.among([cell.labels for cell in cells]), cells=cells)
 
     def _check_names(self) -> None:

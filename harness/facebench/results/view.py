@@ -47,6 +47,7 @@ class View:
         commands=("verify", "export"),
     )
     all: bool = option(False, "Among the mistakes, show the right answers too.")
+    probe: str | None = option(None, "In a picture of mistakes, show only this probe.", "NAME")
     no_images: bool = option(False, "Leave faces out of a report.")
     # The plugins that stand in the run with several settings, which a name must not hide.
     varied: frozenset[str] = frozenset()

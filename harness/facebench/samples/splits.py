@@ -127,6 +127,12 @@ class Split:
         )
 
 
+def roles(fold: Fold, samples: Array) -> list[str]:
+    """What a fold does with each, in a word."""
+    parts = {"test": fold.probes, "training": fold.train, "gallery": fold.enrolled}
+    return np.select([np.isin(samples, x) for x in parts.values()], list(parts), "unused").tolist()
+
+
 def trainings(text: str | None, data: Loaded, protocol: Spec) -> list[tuple[str, Training]]:
     """What one `--train` stands for, each with its label."""
     census = data.census

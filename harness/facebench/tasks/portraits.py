@@ -6,17 +6,30 @@ from functools import cached_property
 import numpy as np
 
 from facebench.contracts.arrays import Array
-from facebench.contracts.protocols import Fold
+from facebench.contracts.protocols import Census, Fold
 from facebench.results.displays import Album, Picture
-from facebench.results.entries import varying
+from facebench.results.entries import group_name, varying
 from facebench.results.run import Cell
 from facebench.results.view import View
+from facebench.samples.splits import roles
 
 
 def facets_of(labels: Sequence[dict[str, str]], view: View) -> list[dict[str, str]]:
     """For each cell, the labels that a viewer can filter by."""
     axes = dict.fromkeys(["recognizer", *varying(labels)])
     return [{axis: view.display(each[axis] or "none") for axis in axes} for each in labels]
+
+
+def group_facet(census: Census, sample: int, view: View) -> dict[str, str]:
+    """By the name that the table gives it."""
+    if not census.group_names:
+        return {}
+    group = census.group_names[census.groups[sample]]
+    return {
+        "group": view.display(
+            group if group in view.names() else group_name(group, census.group_noun)
+        )
+    }
 
 
 class Portraits:
@@ -73,9 +86,17 @@ class Portraits:
             for probe in each.fold.probes.tolist()
         }
 
-    def album(self, person: int) -> Album:
-        def pictures() -> list[Picture]:
-            images = np.flatnonzero(self._census.labels == person).tolist()
-            return [self.picture(image, self._census.names[image]) for image in images]
+    def album(self, person: int, probe: int, repeat: int) -> Album:
+        """All of someone's images, each with its part in the fold that had this probe."""
+        census, folds = self._census, self._split.rounds
+        fold = self._folds.get((probe, repeat)) if len(folds) == 1 else None
 
-        return Album((self._look, int(person)), self._census.people[person], pictures)
+        def pictures() -> list[Picture]:
+            images = np.flatnonzero(census.labels == person)
+            parts = roles(fold, images) if fold else [""] * len(images)
+            return [
+                self.picture(image, f"{census.names[image]}\n{part}".strip())
+                for image, part in zip(images.tolist(), parts, strict=True)
+            ]
+
+        return Album((self._look, int(person), id(fold)), census.people[person], pictures)

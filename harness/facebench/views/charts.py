@@ -5,7 +5,7 @@ import itertools
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -39,31 +39,42 @@ _UNDATED: dict[str, dict[str, str | None]] = {
 }
 
 
-def draw(chart: Chart, format: str = "png") -> bytes:
-    """A chart as a "png", "svg" or "pdf" file. The same chart always gives the same bytes."""
+def draw(chart: Chart, format: str = "png", narrow: bool = False) -> bytes:
+    """A chart as a "png", "svg" or "pdf" file. The same chart always gives the same bytes.
+
+    A `narrow` one can be read on a telephone: its legend and its panels go below each other.
+    """
     import matplotlib.style
     from matplotlib.figure import Figure
 
     if format not in _UNDATED:
         raise unknown("format of a plot", format, _UNDATED)
     with matplotlib.style.context(["default", _STYLE]):
-        _fill(figure := Figure(), chart)
+        _fill(figure := Figure(), chart, narrow)
         file = io.BytesIO()
         figure.savefig(file, format=format, dpi=150, metadata=_UNDATED[format], bbox_inches="tight")
     return file.getvalue()
 
 
-def _fill(figure: "Figure", chart: Chart) -> None:
+def _fill(figure: "Figure", chart: Chart, narrow: bool) -> None:
+    from matplotlib.transforms import offset_copy
+
     # A series keeps its look from one panel to the next.
     turns: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
     keys = [(x.label, next(turns[x.panel, x.label])) for x in chart.series]
     shown, note = list(dict.fromkeys(keys)), harmless(chart.note)
     if len(shown) > MOST_SERIES:
-        note += f" {MOST_SERIES} of {len(shown)} series are drawn; choose with --only."
+        note += f" {MOST_SERIES} of {len(shown)} series are drawn. Choose them with --only." * (
+            not narrow
+        )
         shown = [shown[round(at)] for at in np.linspace(0, len(shown) - 1, MOST_SERIES)]
     titles = list(dict.fromkeys(series.panel for series in chart.series)) or [""]
-    figure.set_size_inches(6.4 if len(titles) == 1 else 1 + 3.4 * len(titles), 4.2)
-    panels = figure.subplots(1, len(titles), sharey=chart.one_scale, squeeze=False)[0]
+    count = len(titles)
+    figure.set_size_inches(
+        (4.2, 3.2 * count) if narrow else (6.4 if count == 1 else 1 + 3.4 * count, 4.2)
+    )
+    shape = (count, 1) if narrow else (1, count)
+    panels = figure.subplots(*shape, sharex=True, sharey=chart.one_scale, squeeze=False).ravel()
     lines = {}
     for key, series in zip(keys, chart.series, strict=True):
         if key in shown:
@@ -74,26 +85,32 @@ def _fill(figure: "Figure", chart: Chart) -> None:
     for at, (axes, title) in enumerate(zip(panels, titles, strict=True)):
         _scale(axes, "x", chart.x, [series.x for series in chart.series])
         if not (at and chart.one_scale):
-            _scale(axes, "y", chart.y._replace(label="" if at else chart.y.label), [])
+            _scale(axes, "y", chart.y, [])
+        axes.set_ylabel(
+            textwrap.fill(harmless(chart.y.label), 34 if narrow else 60) * (narrow or not at)
+        )
+        axes.xaxis.label.set_visible(not narrow or at == count - 1)
         axes.set_title(harmless(title), fontsize=10)
         axes.grid(color="0.9")
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
     heading = "\n".join(textwrap.fill(x, 80) for x in harmless(chart.title).splitlines())
-    if len(panels) == 1:
+    if count == 1:
         panels[0].set_title(heading, fontsize=10)
-    else:
+    elif heading:
         figure.suptitle(heading, y=0.95, fontsize=10, va="bottom")
     if any(labels := [textwrap.fill(harmless(shown[at][0]), 40) for at in sorted(lines)]):
         labels = [f"\u200b{x}" if x.startswith("_") else x for x in labels]  # Or they are dropped.
         handles = [lines[at] for at in sorted(lines)]
+        below = offset_copy(panels[-1].transAxes, figure, y=-_depth(panels[-1]), units="inches")
+        place: dict[str, Any] = (
+            {"bbox_to_anchor": (-0.15, 0), "bbox_transform": below}
+            if narrow
+            else {"bbox_to_anchor": (1.01, 1)}
+        )
+        across = 2 if narrow and max(map(len, labels)) <= 22 else 1
         panels[-1].legend(
-            handles,
-            labels,
-            loc="upper left",
-            bbox_to_anchor=(1.01, 1),
-            frameon=False,
-            handlelength=3,
+            handles, labels, loc="upper left", frameon=False, handlelength=3, ncols=across, **place
         )
     if note:
         panels[0].annotate(
@@ -106,6 +123,12 @@ def _fill(figure: "Figure", chart: Chart) -> None:
             fontsize=8,
             color="0.3",
         )
+
+
+def _depth(axes: "Axes") -> float:
+    """How many inches its ticks and its label reach below it."""
+    reach = axes.xaxis.get_tightbbox()
+    return (axes.bbox.y0 - reach.y0) / axes.figure.dpi if reach else 0
 
 
 def _plot(axes: "Axes", series: Series, at: int, count: int, categorical: bool) -> "Line2D":
@@ -156,7 +179,11 @@ def _scale(axes: "Axes", which: str, axis: Axis, values: Sequence[Numbers]) -> N
             max(map(len, axis.categories)) * len(axis.categories)
             > 12 * axes.bbox.width / axes.figure.dpi
         )
-        style = {"rotation": 30, "ha": "right"} if slanted else {}
+        crowded = len(axis.categories) > 2.5 * axes.bbox.width / axes.figure.dpi
+        style: dict[str, Any] = (
+            ({"rotation": 90} if crowded else {"rotation": 30, "ha": "right"}) if slanted else {}
+        )
+        style |= {"fontsize": 8} if crowded else {}
         line.set_ticks(range(len(axis.categories)), list(map(harmless, axis.categories)), **style)
         limits = (-0.5, len(axis.categories) - 0.5)
     elif axis.scale == "linear" and limits != (None, None):

@@ -16,8 +16,11 @@ from facebench.samples.labels import grouped
 MOST_PAIRS = 5_000
 
 
-def differences(entries: Sequence[Entry], view: View) -> Listing:
-    """Every pair of rivals, or each against the view's baseline: one table a set of probes."""
+def differences(entries: Sequence[Entry], view: View, pools: bool = False) -> Listing:
+    """Every pair of rivals, or each against the view's baseline: one table a set of probes.
+
+    `pools` tells that the probes are of several groups, which the matrix shows apart.
+    """
     tallied = [(entry, entry.tally) for entry in entries if entry.tally]
     families = grouped(
         tallied,
@@ -30,7 +33,7 @@ def differences(entries: Sequence[Entry], view: View) -> Listing:
             rivals, tallies = zip(*family, strict=True)
             found = _compared(rivals, tallies, view)
             records += found
-            tables.append(_table(rivals, tallies[0], found, view))
+            tables.append(_table(rivals, tallies[0], found, view, pools))
     if not tables:
         raise InputError(
             "There is nothing to pair. A comparison needs two methods that finished on the same "
@@ -84,7 +87,11 @@ def _compared(
 
 
 def _table(
-    rivals: Sequence[Entry], tally: Tally, records: Sequence[dict[str, Any]], view: View
+    rivals: Sequence[Entry],
+    tally: Tally,
+    records: Sequence[dict[str, Any]],
+    view: View,
+    pools: bool,
 ) -> TextTable:
     first, places = rivals[0], view.decimals
     people = int(np.count_nonzero(tally.distinct))
@@ -100,6 +107,8 @@ def _table(
         heading=(
             *common_heading(entry.heading for entry in rivals),
             *([f"Probes of {group_name(group, first.group_noun)}"] if group != POOLED else []),
+            *[f'The probes of every {first.group_noun} are pooled, as in the column "all"']
+            * (pools and group == POOLED),
             *([f"Probes perturbed with {perturb}"] if perturb else []),
         ),
         stubs=("A", "B"),

@@ -42,7 +42,7 @@ def notice(results: Run[Any], exporter: Spec, path: object) -> str:
     first = next(results.task.exhibits(results), None)
     if not (first and any(picture.pixels for picture in first.pictures)):
         return ""
-    way_out = "" if results.view.plot == "mistakes" else " --no-images leaves them out."
+    way_out = "" if results.view.plot in ("mistakes", "people") else " --no-images leaves them out."
     return f"{path} holds pictures of faces: mind who gets it.{way_out}"
 
 

@@ -79,7 +79,7 @@ class Results(Run[CellType]):
                 for x in self.entries(metric, by=True)
                 if x.labels["group"] != POOLED
             ]
-        return differences(entries, self.view)
+        return differences(entries, self.view, any(len(x.split.groups) > 1 for x in self.cells))
 
     def _summary(self) -> Listing:
         from facebench.views.summary import summary

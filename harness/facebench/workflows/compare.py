@@ -19,7 +19,8 @@ from facebench.contracts.detectors import Scenes
 from facebench.engine.runner import run_task
 from facebench.errors import InputError
 from facebench.options import PAIR_SCHEMES, Execution, Experiment, Option, options_of
-from facebench.registry.discovery import Registry, one_command
+from facebench.registry.discovery import FOLDER_SECONDS, Registry, one_command
+from facebench.registry.plugin_files import PluginFiles
 from facebench.registry.specs import Spec, Unavailable, chain_label, resolve, resolve_chains
 from facebench.registry.values import as_text
 from facebench.results.view import View
@@ -105,15 +106,19 @@ def detect(detector: Any = None, dataset: Any = None, **options: Any) -> Results
     return compare("detect", options | {"detector": detector, "dataset": dataset})
 
 
-def compare(command: str, given: Mapping[str, Any]) -> Results[Any]:
+def compare(command: str, given: Mapping[str, Any], reference: str | None = None) -> Results[Any]:
+    """`reference` is a method that others are checked against, and so is added to the run."""
     declared, local = (options_of(each, command=command) for each in (Experiment, Execution))
     for name in given.keys() - declared.keys() - local.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument {name!r}")
     execution = Execution(**{name: value for name, value in given.items() if name in local})
     with one_command(execution.timeout):
-        experiment = _experiment(command, declared, given)
+        experiment = _experiment(command, declared, given, reference)
+    places = [Path(x).expanduser().resolve() for x in alternatives(given.get("plugin"))]
+    if any(map(Path.is_dir, places)):  # Any of a folder's files may crash or hang.
+        execution = replace(execution, timeout=execution.timeout or FOLDER_SECONDS)
     made = run_task(task_of(command), experiment, execution)
-    values = {name: getattr(experiment, name) for name in declared}
+    values = {name: getattr(experiment, name) for name in declared} | {"plugin": places}
     return replace(
         Results.of(made),
         provenance=_provenance(values, declared) | made.provenance,
@@ -122,7 +127,7 @@ def compare(command: str, given: Mapping[str, Any]) -> Results[Any]:
 
 
 def _experiment(
-    command: str, declared: Mapping[str, Option], given: Mapping[str, Any]
+    command: str, declared: Mapping[str, Option], given: Mapping[str, Any], reference: str | None
 ) -> Experiment:
     """Resolve every option, so that a misspelling is refused before any work."""
     registry = Registry(alternatives(given.get("plugin")))
@@ -159,10 +164,11 @@ def _experiment(
         values[method] = resolve(registry, method, alternatives(given.get(method), "embeddings"))
     if values.get("tune"):
         values[method] = _sweeps(registry, alternatives(given.get(method)))
-    if not alternatives(given.get(method)):  # What a stalled file offers is unknown: it gets a row.
-        for file in registry.stalled:
-            stand_in = Unavailable(f"{file} failed to load: {registry.broken[file]}")
-            values[method].append(Spec(Path(file).stem, Path(file).stem, stand_in))
+    if not alternatives(given.get(method)):
+        theirs = _offered(registry, method)
+        values[method] = [*values[method][: 0 if theirs and reference else None], *theirs]
+    if reference and reference not in [spec.label for spec in values[method]]:
+        values[method] = [*resolve(registry, method, [reference]), *values[method]]
     splitting = [name for name in ("train", "test", "protocol") if given.get(name)]
     if values.get("pairs") == [None] and splitting:
         values["pairs"] = ["all"]
@@ -174,6 +180,29 @@ def _experiment(
             )
         values["protocol"] = []
     return Experiment(**values)
+
+
+def _offered(registry: Registry, kind: str) -> list[Spec]:
+    """What the plugin files offer. One that cannot be used gets a row that says why."""
+    helpers = set().union(*PluginFiles.latest.helpers.values()) if PluginFiles.latest else set()
+    specs = []
+    for file in map(str, registry.files):
+        entries, stem = registry.offered_by(file), registry.stem(file)
+        cause = registry.broken.get(file, "")
+        if file in registry.from_folders and not (entries or cause or Path(file) in helpers):
+            cause = (
+                f"it offers nothing. It needs a function facebench_{kind}s with @facebench.hookimpl"
+            )
+        if cause:
+            specs.append(
+                Spec(stem, stem, Unavailable(f"{Path(file).name} failed to load: {cause}"))
+            )
+        for name in (entry.name for entry in entries if entry.kind == kind):
+            try:
+                specs += resolve(registry, kind, [name])
+            except InputError as error:
+                specs.append(Spec(name, name, Unavailable(str(error))))
+    return specs
 
 
 def _sweeps(registry: Registry, given: Sequence[Any]) -> list[Spec]:

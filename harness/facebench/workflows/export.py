@@ -88,9 +88,12 @@ def gather(
 def _kind_asked(view: Mapping[str, Any], metrics: Sequence[str]) -> Task | None:
     """Scores serve both identification and verification. What is asked of them tells which."""
     names = {view.get("plot"), view.get("table")}
-    if view.get("threshold") is not None or names & {"roc", "det", "thresholds"}:
+    if view.get("threshold") is not None or names & {"roc", "det", "thresholds", "wrong-decisions"}:
         return VERIFICATION
-    if names & {"cmc", "open-set", "people", "confusion"} or view.get("table") == "mistakes":
+    if (
+        names & {"cmc", "open-set", "people", "confusion", "agreement", "strangers"}
+        or view.get("table") == "mistakes"
+    ):
         return IDENTIFICATION
     fitting: list[Task] = []
     for kind in (IDENTIFICATION, VERIFICATION):

@@ -17,15 +17,23 @@ from facebench.registry.discovery import Registry
 from facebench.registry.specs import Chain, resolve_chains, resolve_one
 from facebench.samples.alignment.subjects import AlignedFaces, Framing, Subjects
 from facebench.samples.alignment.warp import standard_frame
+from facebench.samples.labels import grouped
 from facebench.samples.loading import CROP_SIZE, load
 from facebench.samples.pipeline import Pipeline
 from facebench.samples.pixels import Images
+from facebench.samples.splits import Split, make_split, roles, trainings
 from facebench.samples.table import Samples
-from facebench.sheets import Tile, displayable, sheet
-from facebench.workflows.options import alternatives, one_dataset, parse_size, unless_none
+from facebench.sheets import BLUE, Tile, displayable, sheet
+from facebench.workflows.options import (
+    DEFAULT_PROTOCOL,
+    alternatives,
+    one_dataset,
+    parse_size,
+    unless_none,
+)
 
 MOST_TILES = 1_000
-_COLUMNS = 8
+_COLUMNS, _SPLIT_COLUMNS = 8, 10
 
 
 def preview(
@@ -36,6 +44,7 @@ def preview(
     perturb: Any = None,
     preprocess: Any = None,
     size: Any = None,
+    train: Any = None,
     count: int = 4,
     seed: int = 0,
     plugin: Any = None,
@@ -45,6 +54,7 @@ def preview(
     With a `detector`, those start from its crop, which is shown too.
     `faces` are names of images or people. Without them, `count` are spread over the dataset. The
     noise is that which `run` gives these images with the same `seed`.
+    With `train`, it shows all the images of those people, each marked as for training or test.
     """
     if seed < 0 or count < 1:
         raise InputError(f"--seed is at least 0 and --count at least 1, not {seed} and {count}.")
@@ -61,6 +71,16 @@ def preview(
     census = data.census
     pixels: Images = data.pixels.get(False, data.photos)
     images = np.array([_named(census, name) for name in names] or _spread(census, count))
+    if train is not None:
+        if detector is not None or len(perturbs) > 1 or len(preprocesses) > 1:
+            raise InputError(
+                "With --train, give at most one --perturb and one --preprocess, and no --detector."
+            )
+        protocol = resolve_one(registry, "protocol", DEFAULT_PROTOCOL)
+        split = make_split(
+            census, protocol, trainings(str(train), data, protocol)[0][1], None, seed, 1
+        )
+        return _split_sheet(split, images, Pipeline(pixels, preprocesses[0], seed), perturbs[0])
     originals = [Tile(pixels[at][0], census.names[at.item()]) for at in images[:, None]]
     crops = []
     if detector is not None:
@@ -82,6 +102,29 @@ def preview(
         for row in zip(originals, *changed[part], strict=True)
     ]
     return sheet(rows, f"{census.title}, {census.size or size}")
+
+
+def _split_sheet(split: Split, images: Array, pipeline: Pipeline, perturb: Chain) -> Image.Image:
+    """Rows of each person's training images, which are framed, and then rows of their
+    test images.
+    """
+    census, rows = split.census, []
+    for person in dict.fromkeys(census.labels[images].tolist()):
+        own = np.flatnonzero(census.labels == person)
+        parts = dict(zip(own.tolist(), roles(split.rounds[0].fold, own), strict=True))
+        for role, some in sorted(
+            grouped(parts, parts.__getitem__).items(), key=lambda x: x[0] != "training"
+        ):
+            made = pipeline.perturbed(np.array(some), perturb if role == "test" else (), 0)
+            label, frame = f"{census.people[person]}, {role}", BLUE if role == "training" else None
+            tiles = [
+                Tile(x, f"{census.names[at]}\n{label}", frame)
+                for at, x in zip(some, made, strict=True)
+            ]
+            rows += [tiles[part] for part in blocks(len(tiles), _SPLIT_COLUMNS)]
+    if (count := sum(map(len, rows))) > MOST_TILES:
+        raise InputError(f"That is {count:,} pictures, and a preview holds {MOST_TILES:,}.")
+    return sheet(rows, f"{census.title}, trained on {split.trained_on}")
 
 
 def _within(photo: Array, size: tuple[int, int]) -> Array:

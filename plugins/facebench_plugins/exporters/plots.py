@@ -6,7 +6,7 @@ from typing import Any
 from facebench import Exporter, InputError, Results
 from facebench.errors import unknown
 
-MISTAKES = "mistakes"
+PICTURES = ("mistakes", "people")
 
 
 @dataclass(frozen=True)
@@ -19,20 +19,20 @@ class Png(Exporter):
         from facebench.views.charts import draw
 
         format, name = self.extensions[0][1:], results.view.plot
-        if name == MISTAKES:
-            from facebench_plugins.exporters.lineup import lineup
+        if name in PICTURES:
+            from facebench_plugins.exporters.lineup import both_people, lineup
 
-            return lineup(results, format)
+            return (both_people if name == "people" else lineup)(results, format)
         charts = results.charts()
         if not charts:
-            raise InputError("There is nothing to plot: no cell has a figure.")
+            raise InputError("There is nothing to plot: no method has a figure.")
         if name and name not in charts:
-            raise unknown("plot for this run", name, [*charts, MISTAKES])
+            raise unknown("plot for this run", name, [*charts, *PICTURES])
         content = draw(charts[name or next(iter(charts))], format)
         return content.decode() if format == "svg" else content
 
     def holds_faces(self, results: Results[Any]) -> bool:
-        return results.view.plot == MISTAKES
+        return results.view.plot in PICTURES
 
 
 @dataclass(frozen=True)

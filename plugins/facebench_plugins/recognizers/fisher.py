@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,9 @@ class Fisherfaces(Recognizer):
     """
 
     ridge: float = parameter(0.0, "add this many times its mean eigenvalue to Sw", low=0)
+    scaling: Literal["unit", "textbook"] = parameter(
+        "unit", "of each axis w: |w| = 1, or w'Sw w = 1 as eigh gives"
+    )
 
     gram_only = True
     restore = staticmethod(Projection.restore)
@@ -42,5 +46,7 @@ class Fisherfaces(Recognizer):
         if not solutions.size:
             raise Skip("it needs training images that differ, within and between people")
 
-        # Unit length matters: the solver's scaling makes 35 errors on Yale B's subset 3, not 4.
-        return Projection(pca.mean, unit_rows(solutions.T) @ pca.axes[:kept]).named("Fisherface")
+        # The scaling matters: the textbook's makes 35 errors on Yale B's subset 3, and unit
+        # length 4.
+        axes = unit_rows(solutions.T) if self.scaling == "unit" else solutions.T
+        return Projection(pca.mean, axes @ pca.axes[:kept]).named("Fisherface")

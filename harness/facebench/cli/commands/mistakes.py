@@ -16,6 +16,7 @@ def command(output: "Output", given: dict[str, Any]) -> None:
     Examples:
       facebench mistakes -r euclidean -d deck -o misses.png
       facebench mistakes -r eigen:components=1..23 -d course
+      facebench mistakes -r euclidean -d deck --plot people --probe s5/10.pgm -o both.png
       facebench mistakes my-run --all -o report.html
     """
     output.view = {"table": "mistakes", "plot": "mistakes"} | output.view

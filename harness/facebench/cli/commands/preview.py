@@ -22,6 +22,9 @@ def command(
     perturb: options.Perturb = None,
     preprocess: options.Preprocess = None,
     size: options.OneSize = None,
+    train: Annotated[
+        str | None, options.flag("train", "Show all of each person's images, as training or test.")
+    ] = None,
     count: Annotated[
         int, option("--count", value="N", help="How many faces, if none is named.")
     ] = 4,
@@ -34,6 +37,7 @@ def command(
     Examples:
       facebench preview --preprocess histeq --preprocess tan-triggs -o light.png
       facebench preview s1 s2 -d deck --perturb corrupt:density=0.3,0.9 -o noise.png
+      facebench preview s1 -d deck --train 5 -o s1.png
     """
     from facebench.cli.console import say
     from facebench.io.writing import Writer, named_in
@@ -48,6 +52,7 @@ def command(
         perturb=perturb,
         preprocess=preprocess,
         size=size,
+        train=train,
         count=count,
         seed=seed,
         plugin=plugin,

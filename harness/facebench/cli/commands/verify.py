@@ -14,7 +14,8 @@ def command(output: "Output", given: dict[str, Any]) -> None:
     Metrics: eer, auc, tar@0.001, fnmr@0.01, total, best-total, accuracy,
              time, fit-time, probe-time, bytes
     Tables:  matrix, thresholds, differences, summary, disparity
-    Plots:   roc, det, thresholds, sweep, groups, summary, by-NAME, methods, mistakes
+    Plots:   roc, det, thresholds, wrong-decisions, sweep, groups, summary,
+             by-NAME, methods, mistakes, people
 
     \b
     Examples:

@@ -3,32 +3,36 @@
 import math
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from facebench.contracts.arrays import Array
+from facebench.errors import InputError
 from facebench.results.displays import Exhibit, Listing, Picture, TextTable, columns, percent, row
 from facebench.results.entries import POOLED, pieces, titles
 from facebench.results.run import Run
 from facebench.samples.labels import grouped
 from facebench.tasks.identification.cell import IdentificationCell
 from facebench.tasks.identification.metrics import FAILED, confusion
-from facebench.tasks.portraits import Portraits, facets_of
+from facebench.tasks.portraits import Portraits, facets_of, group_facet
 
 NOBODY = "(failed)"
 _MOST_PEOPLE_IN_A_GRID = 15
 
 
-def chosen_trials(results: Run[IdentificationCell]) -> list[tuple[IdentificationCell, str, Array]]:
-    """Each finished cell, its name, and its enrolled trials in the groups that the view shows."""
+def chosen_trials(
+    results: Run[IdentificationCell], enrolled: bool = True
+) -> list[tuple[IdentificationCell, str, Array]]:
+    """Each finished cell, its name, and its trials in the groups that the view shows."""
     cells = [cell for cell in results.cells if cell.status == "ok"]
     groups = tuple(results.view.chosen().get("group", [POOLED]))
     results.shown(results.task.METRICS[:1])  # Refuses an unknown group.
     names = titles([cell.labels for cell in cells], results.view.display) if cells else []
     found = []
     for cell, name in zip(cells, names, strict=True):
-        wanted = cell.trials["rank"] > 0
+        wanted = (cell.trials["rank"] > 0) == enrolled
         if POOLED not in groups:
             wanted &= cell.split.within(groups)[cell.trials["image"]]
         found.append((cell, name, cell.trials[wanted]))
@@ -55,6 +59,48 @@ def _counted(
                 (f"{name}, {value}" if value else name, *cell.split.heading()),
                 found,
             )
+
+
+def strangers(results: Run[IdentificationCell]) -> Listing:
+    """Each person who is not enrolled, and who they come nearest to.
+
+    The most deceiving is first.
+    """
+    records: list[dict[str, Any]] = []
+    tables = []
+    for cell, name, trials in chosen_trials(results, enrolled=False):
+        census, nearest = (
+            cell.split.census,
+            trials[np.argsort(trials["top_distances"][:, 0], kind="stable")],
+        )
+        rows = []
+        for person, own in grouped(
+            range(len(nearest)), census.labels[nearest["image"]].item
+        ).items():
+            case = Case(cell, name, nearest[own[0]], 0, 0)
+            answer, distance = case.nearest[0]
+            found = {"stranger": census.people[person], "probes": len(own), "probe": case.probe}
+            records.append(cell.labels | found | {"taken_for": answer, "distance": distance})
+            rows.append(
+                row([census.people[person], case.short_name, answer], f"{distance:.4g}", len(own))
+            )
+        right = cell.trials["mated"][cell.trials["rank"] == 1]
+        caption = "Each stranger's probe that comes nearest to an enrolled person."
+        caption += (
+            f" Rightly named probes are at {np.median(right):.4g} in the median."
+            if len(right)
+            else ""
+        )
+        heading = (f"{name}: strangers", *cell.split.heading()[:2])
+        stubs = ("stranger", "nearest probe", "taken for")
+        tables.append(
+            TextTable(heading, stubs, columns("distance", "probes"), tuple(rows), caption)
+        )
+    if not records:
+        raise InputError(
+            "Every probe's person is enrolled. For strangers, use --protocol open-set."
+        )
+    return Listing(records, tables)
 
 
 def people(results: Run[IdentificationCell]) -> Listing:
@@ -193,7 +239,7 @@ def mistakes(results: Run[IdentificationCell]) -> Listing:
                 for x, *_ in own.values()
             ]
             wider = (*stubs[:2], "shown for", stubs[2])
-            note = "Probes missed most often come first, each for the best cell that missed it."
+            note = "Probes missed most often come first, each for the best setting that missed it."
             across = columns("rank", "missed")
             tables.append(
                 TextTable(split.heading(), wider, across, tuple(rows), f"{note} {caption}")
@@ -231,10 +277,14 @@ def exhibits(results: Run[IdentificationCell]) -> Iterator[Exhibit]:
     labels = [cell.labels for cell in results.cells]
     facets = dict(zip(results.cells, facets_of(labels, results.view), strict=True))
     portraits = cache(Portraits)
-    for right in (False, True):
-        for case in _cases(results, right):
-            group = {"group": case.group} if case.group else {}
-            yield _exhibit(case, portraits(case.cell), facets[case.cell] | group, len(labels) > 1)
+    unknown = (
+        Case(cell, name, trial, 0, 0)
+        for cell, name, trials in chosen_trials(results, enrolled=False)
+        for trial in trials[np.argsort(trials["top_distances"][:, 0], kind="stable")]
+    )
+    for case in chain(_cases(results, False), unknown, _cases(results, True)):
+        group = group_facet(case.cell.split.census, case.trial["image"], results.view)
+        yield _exhibit(case, portraits(case.cell), facets[case.cell] | group, len(labels) > 1)
 
 
 def _exhibit(
@@ -252,15 +302,20 @@ def _exhibit(
         return portraits.picture(image, caption, is_true)
 
     caption = [case.short_name, f"is {case.person}"]
-    caption += [case.method, f"missed {_share(case)}"] if name_method else []
+    caption += [case.method, *[f"missed {_share(case)}"] * bool(case.tried)] if name_method else []
+    taken_for = (
+        f"taken for {answer}\nat {distance:.4g}" if taken >= 0 else "no face found,\nso no answer"
+    )
     pictures = [
         portraits.picture(probe, "\n".join(caption), repeat=repeat),
-        enrolled(taken, trial["match_image"], f"taken for {answer}\nat {distance:.4g}", right),
+        enrolled(taken, trial["match_image"], taken_for, right),
     ]
     lines = [f"Nearest first: {case.nearest_text}"]
-    if right:
-        return Exhibit(case.probe, facets, True, pictures, lines)
+    albums = [portraits.album(x, probe, repeat) for x in dict.fromkeys((taken, truth)) if x >= 0]
+    if trial["rank"] <= 1:
+        return Exhibit(
+            case.probe, facets, True, pictures, lines, albums, "" if right else "stranger"
+        )
     text = f"true: {case.person}\nrank {case.rank}, at {trial['mated']:.4g}"
     pictures.append(enrolled(truth, trial["mate_image"], text, True))
-    albums = [portraits.album(person) for person in (taken, truth) if person >= 0]
     return Exhibit(case.probe, facets, False, pictures, lines, albums)

@@ -51,6 +51,9 @@ class Identification(Recognition):
         "Each probe is taken for the enrolled person at the least distance. A tie counts "
         "against the true person. Perturbations are applied to probes only, and every "
         "recognizer sees the same ones.",
+        "The error rate is the share of probes that are taken for someone else. A probe's rank is "
+        "the place of its true person, from the nearest. A stranger is a probe whose person is not "
+        "enrolled, and is not counted in the error rate.",
     )
 
     def scored(self, work: Work) -> Iterator[tuple[Item, Outcome]]:
@@ -92,10 +95,15 @@ class Identification(Recognition):
         return trends | _rank_charts(run) | later
 
     def listings(self, run: Run[IdentificationCell]) -> dict[str, Callable[[], Listing]]:
-        from facebench.tasks.identification.mistakes import confusions, mistakes, people
+        from facebench.tasks.identification.agreement import agreement
+        from facebench.tasks.identification.mistakes import confusions, mistakes, people, strangers
 
         tables = {"mistakes": mistakes, "people": people, "confusion": confusions}
+        tables |= {"strangers": strangers, "agreement": agreement}
         return {name: partial(table, run) for name, table in tables.items()}
+
+    def report_tables(self, run: Run[IdentificationCell]) -> list[str]:
+        return ["strangers"] * any(not cell.trials["rank"].all() for cell in run.cells)
 
     def exhibits(self, run: Run[IdentificationCell]) -> Iterator[Exhibit]:
         from facebench.tasks.identification.mistakes import exhibits

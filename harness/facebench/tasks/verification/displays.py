@@ -27,7 +27,8 @@ from facebench.results.displays import (
 )
 from facebench.results.entries import POOLED, panels, titles
 from facebench.results.run import Run
-from facebench.tasks.portraits import Portraits, facets_of
+from facebench.results.view import View
+from facebench.tasks.portraits import Portraits, facets_of, group_facet
 from facebench.tasks.verification.cell import VerificationCell
 from facebench.tasks.verification.metrics import FEWEST_ERRORS, LEAST_SUM
 
@@ -80,7 +81,12 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
             records.append(
                 shared
                 | {"threshold": level, "false_accepts": a, "false_rejects": r}
-                | {"fmr": x, "fnmr": y, "total": x + y}
+                | {
+                    "fmr": x,
+                    "fnmr": y,
+                    "total": x + y,
+                    "wrong": (a + r) / (len(curve.mated) + curve.others),
+                }
             )
             figures = (
                 Figure(percent(x, places), (f"({a})",)),
@@ -105,7 +111,7 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
             )
         )
     if not tables:
-        raise InputError("No cell has distances to set a threshold on.")
+        raise InputError("No method has distances to set a threshold on.")
     return Listing(records, tables)
 
 
@@ -138,36 +144,70 @@ def curve_charts(results: Run[VerificationCell]) -> dict[str, Chart]:
         Axis(fnmr, "probit", (min(finest_fnmr / 2, 10), 80)),
         [Series(name, 100 * x, 100 * y, style="curve", panel=panel) for panel, name, x, y in lines],
     )
-    return {"roc": roc, "det": det, "thresholds": _threshold_chart(results, title, curves)}
+    return {
+        "roc": roc,
+        "det": det,
+        "thresholds": _threshold_chart(results, title, curves),
+        "wrong-decisions": _threshold_chart(results, title, curves, of_all=True),
+    }
 
 
 def _threshold_chart(
     results: Run[VerificationCell],
     title: str,
     curves: list[tuple[VerificationCell, str, str, Curve]],
+    of_all: bool = False,
 ) -> Chart:
-    """Of the first cell: each method has distances on a scale of its own."""
+    """Of the first cell.
+
+    Errors are shares of their own kind of pair or, with `of_all`, of all pairs.
+    """
     cell, _, name, curve = curves[0]
     exact = cell.scored.exact_levels
     asked = exact(np.sort(_levels(results.view.threshold, curve, 400)))
     levels = asked if len(asked) > 1 else exact(_levels(None, curve, 400))
-    fmr, fnmr = curve.rates(levels)
+
+    def shares(thresholds: Array | float) -> Array:
+        pairs = len(curve.mated) + curve.others
+        return (
+            np.divide(curve.errors(thresholds), pairs)
+            if of_all
+            else np.array(curve.rates(thresholds))
+        )
+
+    fmr, fnmr = shares(levels)
     totals = 100 * (fmr + fnmr)
     series = [
         Series(label, levels, rates, style="curve")
         for label, rates in (("False accepts", 100 * fmr), ("False rejects", 100 * fnmr))
     ]
-    series.append(Series("Their sum", levels, totals, style="curve"))
-    best = levels[totals.argmin()] if results.view.threshold else curve.best_threshold()
+    series.append(
+        Series("All wrong decisions" if of_all else "Their sum", levels, totals, style="curve")
+    )
+    best = levels[totals.argmin()] if results.view.threshold else curve.best_threshold(of_all)
     marked, label = (asked[0], "At") if len(asked) == 1 else (best, "Best in hindsight, at")
-    total = 100 * float(sum(curve.rates(marked)))
+    total = 100 * float(shares(marked).sum())
     series.append(Series(f"{label} {marked:.5g}: {total:.1f}%", [marked], [total], style="points"))
-    note = "This is the first cell; choose another with --only." if len(curves) > 1 else ""
+    note = (
+        "Each method's distances have a scale of their own, so only one is drawn. Choose "
+        "it with --only."
+        if len(curves) > 1
+        else ""
+    )
     x = Axis(f"Threshold on the distance of {name}")
-    return Chart(title, x, Axis("Share of pairs (%)", limits=(0, None)), series, note)
+    return Chart(
+        title,
+        x,
+        Axis(
+            "Share of all decisions (%)" if of_all else "Share of their kind of pair (%)",
+            limits=(0, None),
+        ),
+        series,
+        note,
+    )
 
 
-# Pairs run to millions. Of each kind, those farthest from the threshold are shown.
+# Pairs run to millions. Of each kind in each group, those farthest from the threshold are shown.
 _MOST_OF_A_KIND = 200
 _VERDICTS = {
     (True, False): "false reject",
@@ -183,11 +223,11 @@ def exhibits(results: Run[VerificationCell]) -> Iterator[Exhibit]:
     for right in (False, True) if cells else ():
         described = facets_of(labels, results.view), titles(labels, results.view.display)
         for cell, facets, name in zip(cells, *described, strict=True):
-            yield from _decisions(cell, facets, name, right)
+            yield from _decisions(cell, facets, name, right, results.view)
 
 
 def _decisions(
-    cell: VerificationCell, facets: dict[str, str], name: str, right: bool
+    cell: VerificationCell, facets: dict[str, str], name: str, right: bool, view: View
 ) -> Iterator[Exhibit]:
     scored, pairs, census = cell.scored, cell.pairs, cell.split.census
     try:
@@ -200,7 +240,11 @@ def _decisions(
         accepted = mated == right
         verdict = _VERDICTS[mated, accepted]
         places = np.flatnonzero((scored.mated == mated) & ((margins <= 0) == accepted))
-        for at in places[np.argsort(-np.abs(margins[places]), kind="stable")[:_MOST_OF_A_KIND]]:
+        places = places[np.argsort(-np.abs(margins[places]), kind="stable")]
+        groups = census.groups[pairs.probe[places]]
+        counts = np.bincount(groups)
+        shown = [np.flatnonzero(groups == x)[:_MOST_OF_A_KIND] for x in range(len(counts))]
+        for at in places[np.sort(np.concatenate(shown))] if shown else ():
             probe, claimed, repeat = int(pairs.probe[at]), pairs.claimed[at], pairs.repeat[at]
             caption = f"{census.names[probe]}\nis {census.people[scored.person[at]]}\n{name}"
             claim = f"claims {census.people[claimed]}\nat {cell.distances[at]:.4g}: {verdict}"
@@ -208,14 +252,16 @@ def _decisions(
                 other = portraits.first_enrolled(claimed, probe, repeat, claim, right)
             else:
                 other = portraits.picture(pairs.reference[at], claim, right)
-            group = (
-                {"group": census.group_names[census.groups[probe]]} if census.group_names else {}
-            )
+            group = group_facet(census, probe, view)
             yield Exhibit(
                 census.names[probe],
                 facets | group | {"decision": verdict},
                 right,
                 [portraits.picture(probe, caption, repeat=int(repeat)), other],
                 [f"The threshold, {thresholds[at]:.4g}, was chosen on other people or folds."],
-                [] if right else [portraits.album(x) for x in {scored.person[at]: 0, claimed: 0}],
+                [
+                    portraits.album(x, probe, int(repeat))
+                    for x in {scored.person[at]: 0, claimed: 0}
+                ],
+                among=int(counts[census.groups[probe]]),
             )

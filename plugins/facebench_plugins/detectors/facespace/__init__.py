@@ -23,8 +23,7 @@ _CLUTTER_ALARMS = 3
 class FaceSpace(Detector):
     """Distance from face space, at every position and scale.
 
-    Turk and Pentland, "Eigenfaces for recognition", J. Cognitive Neuroscience 3(1), 1991. Courses
-    teach it as size=25x25,components=10,weighting=variance,contrast=0,skin=0.
+    Turk and Pentland, "Eigenfaces for recognition", J. Cognitive Neuroscience 3(1), 1991.
     """
 
     size: Size | None = parameter(None, "the window: by default 600 pixels, shaped like the crops")
@@ -64,6 +63,17 @@ class FaceSpace(Detector):
         scanner = Scanner(self, space, window)
         alarms = scanner.find(clutter(np.random.default_rng(0)))[:_CLUTTER_ALARMS, 4]
         return replace(scanner, threshold=float(alarms[-1]))
+
+
+@dataclass(frozen=True)
+class AsTaught(FaceSpace):
+    """`facespace` as courses teach it, with none of its refinements."""
+
+    size: Size | None = parameter(Size(25, 25), "the window")
+    components: int = parameter(10, "eigenfaces", low=0)
+    weighting: scores.Weighting = parameter("variance", "as for facespace")
+    contrast: int = parameter(0, "as for facespace", low=0, high=50)
+    skin: float = parameter(0.0, "as for facespace", low=0, high=100)
 
 
 def _shaped_like(faces: Sequence[Array]) -> Size:

@@ -16,7 +16,8 @@ MOST_PICTURE_BYTES = 30_000_000
 _MOST_LOSSLESS_PIXELS = 64 * 64
 
 
-def packed(exhibits: Iterator[Exhibit], images: bool) -> dict[str, Any]:
+def packed(exhibits: Iterator[Exhibit], images: bool, names: dict[str, str]) -> dict[str, Any]:
+    """`names` are the display names of the table, which the menus use too."""
     pack = _Pack(images)
     items = [pack.exhibit(each) for each in islice(exhibits, MOST_EXHIBITS)]
     notes = []
@@ -29,7 +30,8 @@ def packed(exhibits: Iterator[Exhibit], images: bool) -> dict[str, Any]:
         "texts": list(pack.texts),
         "pictures": pack.pictures,
         "albums": pack.albums,
-        "note": " ".join([*notes, "Choose fewer cells with --only."] if notes else []),
+        "note": " ".join(notes),
+        "menus": {axis: names.get(axis, axis) for each in items for axis in each[1]},
     }
 
 
@@ -47,10 +49,11 @@ class _Pack:
         return [
             self._text(exhibit.title),
             {name: self._text(value) for name, value in exhibit.facets.items()},
-            int(exhibit.right),
+            self._text(exhibit.answer or ("right" if exhibit.right else "wrong")),
             [self._picture(picture) for picture in exhibit.pictures],
             [self._text(line) for line in exhibit.lines],
             [self._album(album) for album in exhibit.albums] if self._images else [],
+            exhibit.among,
         ]
 
     def _text(self, text: str) -> int:
