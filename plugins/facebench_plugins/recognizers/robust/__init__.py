@@ -1,4 +1,3 @@
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ from facebench.linalg import blocks, flatten, unit_rows
 from facebench_plugins.recognizers.lighting.looseness import looseness
 from facebench_plugins.recognizers.limits import need_at_most
 from facebench_plugins.recognizers.robust import appearance
-from facebench_plugins.recognizers.robust.mixture import Fits, Mixture
+from facebench_plugins.recognizers.robust.contest import Contest
 from facebench_plugins.recognizers.robust.shrinkage import Shrinkage, centred
 from facebench_plugins.recognizers.spans import by_person
 
@@ -16,9 +15,6 @@ FEWEST_PIXELS = 100
 MOST_VALUES = 100_000_000
 GRID = 4
 BINS = 64
-WARM_UP_STEPS = 50
-# Each round gives more steps to the likeliest people: (steps, share of people, but at least).
-ROUNDS = ((4, 1.0, 1), (10, 0.2, 8), (20, 0.05, 3))
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -58,9 +54,12 @@ class RobustGallery:
 
         self._order = _tile_after_tile(images.shape[1:])
         self._spreads = spreads[self._order].astype(np.float32)
-        self._anyone, *self._people = (
-            Mixture(model[:, self._order] / self._spreads, GRID**2)
-            for model in [appearance.face_model(images, common, spreads), *models]
+        self._contest = Contest(
+            [
+                model[:, self._order] / self._spreads
+                for model in [appearance.face_model(images, common, spreads), *models]
+            ],
+            GRID**2,
         )
 
     def distances(self, probes: Array) -> Array:
@@ -79,22 +78,7 @@ class RobustGallery:
     def _evidence(self, rows: Array) -> Array:
         rows = rows.take(self._order, axis=1)
         rarities = np.array([self._rarities(row) for row in rows]) / self._spreads
-        rows /= self._spreads
-
-        # Light and noise are found once, with a model of anyone. Each person starts from there.
-        rough = Fits.vague(len(rows), len(self._anyone.axes), GRID**2)
-        self._anyone.improve(rough, rows, rarities, np.arange(len(rows)), WARM_UP_STEPS)
-        faces = self._anyone.faces(rough.weights)
-        fits = [model.starting_at(faces, rough) for model in self._people]
-
-        evidence = np.zeros((len(rows), len(fits)))
-        for steps, share, fewest in ROUNDS:
-            kept = min(max(math.ceil(share * len(fits)), fewest), len(fits))
-            likely = evidence >= np.sort(evidence, axis=1)[:, -kept, None]
-            for person, (model, fit) in enumerate(zip(self._people, fits, strict=True)):
-                chosen = np.flatnonzero(likely[:, person])
-                evidence[chosen, person] = model.improve(fit, rows, rarities, chosen, steps)
-        return evidence
+        return self._contest.evidence(rows / self._spreads, rarities)
 
     def _rarities(self, row: Array) -> Array:
         """For each pixel, the reciprocal of the histogram's density at its value."""
