@@ -7,6 +7,7 @@ empty cache.
 """
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -67,6 +68,12 @@ def jobs(faces: str, photos: int, scenes: str) -> Iterator[tuple[str, Any]]:
         f"preview {on} --perturb blur -o view.png",
         lambda: facebench.preview(dataset=faces, perturb="blur"),
     )
+    first, last = ("yaleB01", "yaleB02") if "yale" in faces else ("p01", "p02")
+    yield (
+        f"reconstruct {first} {on} -o r.png",
+        lambda: facebench.reconstruct([first], dataset=faces),
+    )
+    yield f"morph {first} {last} {on} -o m.png", lambda: facebench.morph(first, last, dataset=faces)
     yield f"data check {faces}", lambda: facebench.check_data(faces)
 
 
@@ -77,8 +84,8 @@ def timed(inputs: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
             with tempfile.TemporaryDirectory() as cache, warnings.catch_warnings(action="ignore"):
                 os.environ["FACEBENCH_CACHE"], started = cache, time.perf_counter()
                 call()
-                name = " ".join(word for word in line.split() if "=" not in word and word != "-d")
-                yield name, str(cost), f"{time.perf_counter() - started:.2f} s"
+                name = re.sub(r" (-d \S+|\S*[=\d]\S*)", "", line)
+                yield name, f"{cost.seconds:.2f} s", f"{time.perf_counter() - started:.2f} s"
 
 
 if __name__ == "__main__":

@@ -50,8 +50,13 @@ def test_the_page_runs(page, tmp_path, monkeypatch, data, capsys):
 @pytest.mark.parametrize("page", [*PAGES, *(ROOT / "reports").glob("*.md")], ids=lambda p: p.stem)
 def test_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text("utf-8"))
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        assert (linked := page.parent / (target or page.name)).exists(), target
+        headings = (
+            re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE) if anchor else []
+        )
+        slugs = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+        assert not anchor or anchor in slugs, f"{target}#{anchor}"
 
 
 def commands(group, path=()):

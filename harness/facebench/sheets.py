@@ -118,6 +118,9 @@ def encoded(
         "TIFF": {"software": str(signature)},
         "WEBP": {"xmp": tag},
     }
+    metadata["PNG"] = {
+        "compress_level": 1
+    }  # The default takes five times as long on a sheet of faces.
     content = io.BytesIO()
     image.save(content, format, **options, **metadata.get(format.upper(), {}))
     return signed(content.getvalue(), signature)
