@@ -51,7 +51,8 @@ def test_the_page_runs(page, tmp_path, monkeypatch, data, capsys):
 def test_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text("utf-8"))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-        assert (linked := page.parent / (target or page.name)).exists(), target
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
         headings = (
             re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE) if anchor else []
         )
