@@ -187,7 +187,7 @@ class Writer:
                 f"{folder} already holds {listed(taken)}. "
                 "Save in another folder, or delete that first."
             )
-        self.claim(folder / name for name in RUN_PARTS)
+        self.claim((folder / name for name in RUN_PARTS), Signature("run"))
 
     def write_run(
         self, folder: Path, document: str, config: str, write_zip: Callable[[BinaryIO], None]
