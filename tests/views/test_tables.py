@@ -155,7 +155,7 @@ def test_datasets_can_stand_side_by_side():
         ("--name fischer=Ours", "Did you mean 'fisher'?"),
         ("--decimals -1", "from 0 to 10"),
         ("--table confusoin", "Did you mean 'confusion'?"),
-        ("--format bob", "holds one cell"),
+        ("--format bob", "holds the results of one method"),
         ("--format svg --plot roc", "Choose from: groups, cmc"),
         ("-r eigen --table differences", "nothing to pair"),
     ],
@@ -191,7 +191,7 @@ def test_plots_are_the_same_on_any_day(dome, format, start, monkeypatch):
 
 def test_every_plot_of_verification_is_drawn_with_labelled_axes():
     charts = facebench.verify("euclidean", "dome:people=4").charts()
-    assert list(charts) == ["roc", "det", "thresholds", "groups", "methods"]
+    assert list(charts) == ["roc", "det", "thresholds", "wrong-decisions", "groups", "methods"]
     for chart in charts.values():
         assert {chart.x.label, chart.y.label} <= svg_texts(draw(chart, "svg"))
 
