@@ -171,7 +171,7 @@ def test_a_users_pipeline_is_recomputed_and_scikit_learns_own_is_not(cli, write_
     line = "run -d dome:people=3 -r sklearn:estimator={} -r fisher --plugin"
     for estimator, said in ("mine:pipeline", "1 of 2"), ("sklearn.svm.SVC", "2 of 2"):
         assert cli(line.format(estimator), path).status == 0
-        assert f"{said} cells came from the cache" in cli(line.format(estimator), path).err
+        assert f"{said} results came from the cache" in cli(line.format(estimator), path).err
     assert "cache" not in cli(line.format(estimator), path, "--no-cache").err
 
 
@@ -209,9 +209,9 @@ def test_scores_come_back_whole():
 def test_size_is_bounded_and_clear_spares_other_files(cli, monkeypatch):
     monkeypatch.setenv("FACEBENCH_CACHE_MB", "1")
     facebench.run("euclidean", toy_faces(), perturb="salt-pepper:density=0..1@40")
-    assert "10 cells" in cli("cache info").out
+    assert "10 results" in cli("cache info").out
     (other := Cache().folder / "notes.txt").write_text("mine")
-    assert "Deleted 10 cells" in cli("cache clear").out
+    assert "Deleted 10 results" in cli("cache clear").out
     assert list(Cache().folder.iterdir()) == [other]
 
 

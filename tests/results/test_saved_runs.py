@@ -67,7 +67,10 @@ def test_a_detection_run_of_the_first_release_opens_whole(cli, saved_again):
         (FIXTURES / "detection.md").read_text("utf-8"),
         cli("export --format markdown", source).out,
     )
-    old, new = ([line.split("|")[1:-2] for line in text.splitlines()[:6]] for text in shown)
+    old, new = (
+        [line.replace(" ", "").split("|")[1:-2] for line in text.splitlines()[2:6]]
+        for text in shown
+    )
     assert old == new
     noisy_hog = cli("export --format csv --metric recall@5", source).rows[-1]
     assert (

@@ -70,6 +70,16 @@ def test_a_baseline_is_corrected_for_fewer_tests(dome):
     assert min(x["p_corrected"] for x in records) == 3 * min(x["p"] for x in records)
 
 
+def test_a_plugins_name_stands_for_its_one_setting_as_a_baseline():
+    def against_eigen(*settings):
+        results = facebench.run(["euclidean", *settings], "dome:people=3")
+        return results.viewed(table="differences", against="eigen").records()
+
+    assert [x["second"] for x in against_eigen("eigen:components=5")] == ["eigen:components=5"]
+    with pytest.raises(facebench.InputError, match="eigen:components=9"):
+        against_eigen("eigen:components=5,9")
+
+
 def test_the_view_chooses_everything_in_a_table(dome):
     text = dome.to_text(
         "markdown",

@@ -18,7 +18,7 @@ MOST_CELLS = 100_000
 def plan_cells(task: Task, experiment: Experiment, cache: Cache | None) -> list[PlannedCell]:
     cells = list(islice(task.plan(experiment, cache), MOST_CELLS + 1))
     if len(cells) > MOST_CELLS:
-        raise InputError(f"The options give more than {MOST_CELLS:,} cells, which is the limit.")
+        raise InputError(f"The options have over {MOST_CELLS:,} combinations, which is the limit.")
     return cells
 
 

@@ -64,7 +64,7 @@ def run_task(task: Task, experiment: Experiment, execution: Execution) -> Run[An
             ):
                 outcomes[at] = Outcome(known)
         if recalled := sum(outcome.status == "ok" for outcome in outcomes.values()):
-            tell(f"{recalled:,} of {counted(len(planned), 'cell')} came from the cache.")
+            tell(f"{recalled:,} of {counted(len(planned), 'result')} came from the cache.")
         report()
         to_do = {at: cell for at, cell in enumerate(planned) if at not in outcomes}
         jobs = plan_jobs(task, to_do, experiment.seed, execution)

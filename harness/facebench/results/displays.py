@@ -21,6 +21,9 @@ class Figure(NamedTuple):
 class Column(NamedTuple):
     name: str
     note: str = ""  # such as the number of probes
+    # Only a terminal shows these two. A paper's reader has the caption, and knows the terms.
+    unit: str = ""
+    meaning: str = ""
 
     @property
     def title(self) -> str:
@@ -58,8 +61,8 @@ def row(labels: Sequence[object], *figures: object) -> TextRow:
     return TextRow(tuple(map(str, labels)), tuple(Figure(str(figure)) for figure in figures))
 
 
-def columns(*names: str) -> tuple[Column, ...]:
-    return tuple(map(Column, names))
+def columns(*names: str, unit: str = "") -> tuple[Column, ...]:
+    return tuple(Column(name, unit=unit) for name in names)
 
 
 def percent(fraction: float | None, decimals: int | None = None) -> str:

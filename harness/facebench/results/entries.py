@@ -30,6 +30,7 @@ class Metric(NamedTuple):
     counts: str = ""  # what an entry's `events` are, such as "errors"
     short: str = ""  # over a column; by default, the title
     note: str = ""  # what a reader must know of it
+    meaning: str = ""  # what its abbreviations stand for, a line each
     column: str = ""  # in a CSV; by default, the name
     extras: tuple[str, ...] = ()  # the endings of its further columns, such as "sd"
 

@@ -10,6 +10,7 @@ from facebench.errors import InputError
 from facebench.results.displays import (
     Axis,
     Chart,
+    Column,
     Figure,
     Listing,
     Series,
@@ -200,7 +201,11 @@ def _values_table(part: _Part, run: Run[Any]) -> TextTable:
             *common_heading(x.entry.heading[:2] for x in every),
         ),
         (view.display(run.task.method), view.display(part.attribute))[alone:],
-        columns("people", view.names().get(metric.name, metric.short or metric.title), *kinds),
+        (
+            Column("people"),
+            Column(view.names().get(metric.name, metric.short or metric.title), unit=metric.unit),
+            *columns(*kinds, unit="%"),
+        ),
         tuple(rows),
         f"{'Rates' if kinds else metric.title}{' in %' * (metric.unit == '%')} [95% interval].",
         notes=tuple(notes),

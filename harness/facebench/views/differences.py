@@ -50,9 +50,15 @@ def _pairs(rivals: Sequence[Entry], names: Sequence[str], view: View) -> list[tu
                 "Choose a baseline with --against, or some methods with --only."
             )
         return list(itertools.combinations(range(len(rivals)), 2))
-    bases = [at for at, name in enumerate(names) if name == view.against] or [
-        at for at, entry in enumerate(rivals) if view.against in entry.labels.values()
-    ]
+    bases = (
+        [at for at, name in enumerate(names) if name == view.against]
+        or [at for at, entry in enumerate(rivals) if view.against in entry.labels.values()]
+        or [
+            at
+            for at, entry in enumerate(rivals)
+            if any(label.startswith(f"{view.against}:") for label in entry.labels.values())
+        ]
+    )
     if len(bases) != 1:
         raise unknown("baseline", view.against, names)
     return [(at, bases[0]) for at in range(len(rivals)) if at != bases[0]]
@@ -112,7 +118,7 @@ def _table(
             *([f"Probes perturbed with {perturb}"] if perturb else []),
         ),
         stubs=("A", "B"),
-        columns=columns("A - B", "95% interval", "p", "better"),
+        columns=(*columns("A - B", "95% interval", unit="% points"), *columns("p", "better")),
         rows=tuple(
             row(
                 (x["first"], x["second"]),

@@ -19,7 +19,7 @@ def as_html(tables: Sequence[TextTable]) -> str:
 def _table(table: TextTable) -> str:
     head = [f'<th scope="col" {_LEFT}>{escape(stub)}</th>' for stub in table.stubs] + [
         f'<th scope="col" {_RIGHT}>{escape(name)}<br><small>{escape(note)}</small></th>'
-        for name, note in table.columns
+        for name, note, *_ in table.columns
     ]
     rows = [
         [f'<th scope="row" {_LEFT}>{escape(label)}</th>' for label in row.labels]

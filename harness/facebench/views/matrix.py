@@ -90,7 +90,7 @@ def _table(entries: Sequence[Entry], view: View) -> TextTable:
         heading=captions.heading(entries, fixed, view),
         stubs=tuple(names[axis][0] for axis in down),
         columns=tuple(
-            Column(prefix + shown[value], _size(by_column[value,])) for value in values[across]
+            _column(prefix + shown[value], by_column[value,]) for value in values[across]
         ),
         rows=tuple(rows),
         caption=captions.caption(entries, details),
@@ -192,6 +192,13 @@ def _names(
     }
 
 
-def _size(entries: Sequence[Entry]) -> str:
+def _column(name: str, entries: Sequence[Entry]) -> Column:
     counts = {entry.probes for entry in entries if entry.probes is not None}
-    return f"n={counts.pop()}" if len(counts) == 1 else ""
+    metrics = dict.fromkeys(entry.metric for entry in entries)
+    units = {metric.unit for metric in metrics}
+    return Column(
+        name,
+        f"n={counts.pop()}" if len(counts) == 1 else "",
+        units.pop() if len(units) == 1 else "",
+        "\n".join(metric.meaning for metric in metrics if metric.meaning),
+    )

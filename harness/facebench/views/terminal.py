@@ -14,7 +14,7 @@ from rich.style import Style
 from rich.text import Text
 
 from facebench.escaping import harmless
-from facebench.results.displays import BEST, TIED, Figure, TextTable
+from facebench.results.displays import BEST, TIED, Column, Figure, TextTable
 
 _LEAST_LABEL_WIDTH = 18
 _LONGEST_HEADER = 14
@@ -48,7 +48,8 @@ class Matrix:
                 yield from line
                 yield Segment.line()
             yield Segment.line()
-            for note in table.footer():
+            meanings = (line for each in table.columns for line in each.meaning.splitlines())
+            for note in (*table.footer(), *dict.fromkeys(meanings)):
                 yield plain(note, "dim")
 
 
@@ -65,7 +66,7 @@ def _grids(table: TextTable, width: int, rule: str) -> Iterator[Line]:
         for at, title in enumerate(table.stubs)
     ]
     needs = [max(map(cell_len, stub)) for stub in stubs]
-    headers = [_header(*column) for column in table.columns]
+    headers = [_header(column) for column in table.columns]
     bodies = [_aligned([row.figures[at] for row in table.rows]) for at in range(len(headers))]
     widths = [
         max([body_width, *(line.cell_length for line in header)])
@@ -136,8 +137,9 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [piece for line in lines for piece in chop_cells(line.rstrip(), width)]
 
 
-def _header(name: str, note: str) -> Line:
-    words = harmless(name).replace("\n", " ")
+def _header(column: Column) -> Line:
+    words = harmless(column.name).replace("\n", " ")
+    note = ", ".join(filter(None, (column.unit, column.note)))
     longest = max(map(cell_len, re.split(r"(?<=[:,/ ])", words)))
     lines = _wrapped(words, min(max(_LONGEST_HEADER, longest), 2 * _LONGEST_HEADER))
     return [Segment(line, _BOLD) for line in lines] + (

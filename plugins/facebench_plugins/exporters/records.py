@@ -13,7 +13,7 @@ from facebench.escaping import as_csv
 
 @dataclass(frozen=True)
 class Csv(Exporter):
-    """One row for each cell and probe group."""
+    """One row for each combination of the options, and each group of probes."""
 
     extensions = (".csv",)
 
@@ -34,7 +34,7 @@ class Json(Exporter):
 
 @dataclass(frozen=True)
 class Bob(Exporter):
-    """Every score of one cell, as bob's CSV. Higher means more alike."""
+    """Every score of one method, as bob's CSV. Higher means more alike."""
 
     extensions = (".bob.csv", ".scores.csv")
     needs_scores = True
@@ -47,7 +47,7 @@ class Bob(Exporter):
 
 @dataclass(frozen=True)
 class Npz(Exporter):
-    """The names and embeddings of one cell's images, as `-r embeddings:path=` reads them."""
+    """One method's embeddings and the names of their images, as `-r embeddings:path=` reads them."""
 
     extensions = (".npz",)
 

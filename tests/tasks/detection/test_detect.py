@@ -223,7 +223,7 @@ def test_workers_and_the_cache_give_the_serial_rows(cli, photos):
     serial = cli(f"{line} --no-cache")
     assert cli(f"{line} --jobs 3 --timeout 60").rows == serial.rows
     again = cli(line)
-    assert (again.rows, "2 of 2 cells came from the cache" in again.err) == (serial.rows, True)
+    assert (again.rows, "2 of 2 results came from the cache" in again.err) == (serial.rows, True)
     once = cli(photos).rows[-1]
     clean = serial.rows[2]
     assert (clean["marked"], clean["ap"], clean["recall@10"]) == (

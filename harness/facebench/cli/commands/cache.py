@@ -22,12 +22,12 @@ def info() -> None:
     entries = cache.entries()
     cells, used = sum(x[2].suffix == CELL for x in entries), sum(x[1] for x in entries)
     print(harmless(str(cache.folder)))
-    print(f"{counted(cells, 'cell')}, {used / 1e6:,.1f} MB of {cache.limit / 1e6:,.0f} MB")
+    print(f"{counted(cells, 'result')}, {used / 1e6:,.1f} MB of {cache.limit / 1e6:,.0f} MB")
 
 
 @app.command()
 def clear() -> None:
-    """Delete every stored cell, decoded picture, detection and embedding.
+    """Delete every stored result, decoded picture, detection and embedding.
 
     \b
     Example:
@@ -40,4 +40,6 @@ def clear() -> None:
     cache = Cache()
     before = sum(path.suffix == CELL for *_, path in cache.entries())
     cache.clear()
-    print(harmless(f"Deleted {counted(before - len(cache.entries()), 'cell')} from {cache.folder}"))
+    print(
+        harmless(f"Deleted {counted(before - len(cache.entries()), 'result')} from {cache.folder}")
+    )

@@ -15,19 +15,21 @@ from facebench.results.run import Cell, Fields
 from facebench.results.statistics import Tally, count_interval
 from facebench.tasks.detection.metrics import IGNORED, PrecisionRecall, precision_recall
 
-_OWN = "Found is the recall, and False the false alarms, at each detector's own threshold."
-_WITHIN = "R@N is the recall with at most N false alarms in all the photos."
+_OWN = "Faces found and False alarms are counted at each detector's own threshold."
+_WITHIN = "Found at N alarms is the share of faces found with at most N false alarms in all."
 _COUNTS = "with counts of faces in brackets"
-AP = Metric("ap", "Average precision", False, unit="", decimals=3, short="AP")
-RECALL = Metric("recall", "Faces found", False, counts=_COUNTS, short="Found", note=_OWN)
-ALARMS = Metric(
-    "false-alarms",
-    "False alarms",
+AP = Metric(
+    "ap",
+    "Average precision",
+    False,
     unit="",
-    decimals=0,
-    short="False",
-    note=_OWN,
-    column="false_alarms",
+    decimals=3,
+    short="AP",
+    meaning="AP: average precision; 1 if every face scores above every false alarm.",
+)
+RECALL = Metric("recall", "Faces found", False, counts=_COUNTS, note=_OWN)
+ALARMS = Metric(
+    "false-alarms", "False alarms", unit="", decimals=0, note=_OWN, column="false_alarms"
 )
 SEARCH_TIME = Metric("time", "Time to search", unit="seconds", decimals=2, short="Time")
 
@@ -44,7 +46,10 @@ def recall_metric(name: str) -> Metric:
     if not (found := re.fullmatch(r"recall@(\d{1,9})", name)):
         raise InputError(f"{name} needs a number of false alarms, as in recall@10.")
     alarms = int(found[1])
-    title, short = f"Recall at {counted(alarms, 'false alarm')}", f"R@{alarms}"
+    title, short = (
+        f"Recall at {counted(alarms, 'false alarm')}",
+        f"Found at {counted(alarms, 'alarm')}",
+    )
     return Metric(f"recall@{alarms}", title, False, counts=_COUNTS, short=short, note=_WITHIN)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from facebench.contracts.arrays import Array
 from facebench.errors import InputError, unknown
-from facebench.results.displays import Figure, Listing, TextRow, TextTable, columns, percent
+from facebench.results.displays import Column, Figure, Listing, TextRow, TextTable, columns, percent
 from facebench.results.run import Run
 from facebench.samples.labels import grouped
 from facebench.tasks.identification.cell import IdentificationCell
@@ -53,7 +53,11 @@ def agreement(results: Run[IdentificationCell]) -> Listing:
                     *steps,
                 ),
                 (results.view.display("recognizer"),),
-                columns("verdict", "same answers", "distances", "first parts at"),
+                (
+                    Column("verdict"),
+                    Column("same answers", unit="%"),
+                    *columns("distances", "first parts at"),
+                ),
                 tuple(_row(record, results) for record in own),
                 "Same answers is the % of probes that are taken for the same person.",
                 notes=(

@@ -40,8 +40,7 @@ def open_set_metric(name: str) -> Metric:
     if name.startswith("fnir"):
         note = (
             "FNIR@x is the share of enrolled probes that are rejected or wrongly named, "
-            "when at most "
-            "x of the unenrolled probes are accepted."
+            "when at most x of the unenrolled probes are accepted."
         )
         return Metric(
             name, f"FNIR at FPIR {rate}", counts="errors", short=f"FNIR@{rate}", note=note

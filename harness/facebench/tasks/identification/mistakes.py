@@ -127,7 +127,7 @@ def people(results: Run[IdentificationCell]) -> Listing:
             )
             shares = percent(precision, places), percent(recall, places)
             rows.append(row([person], probes, named, right, *shares))
-        across = columns("probes", "named", "right", "precision", "recall")
+        across = (*columns("probes", "named", "right"), *columns("precision", "recall", unit="%"))
         caption = "Precision is right / named and recall is right / probes, both in %."
         tables.append(TextTable(heading, ("person",), across, tuple(rows), caption))
     return Listing(records, tables)

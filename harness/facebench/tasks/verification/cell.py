@@ -25,14 +25,25 @@ from facebench.tasks.verification.metrics import (
 from facebench.tasks.verification.pairs import STREAMED, Pairs, sides_of
 
 _HELD_OUT = "Thresholds are chosen on other people, or other folds, than they are scored on."
-EER = Metric("eer", "EER")
-AUC = Metric("auc", "AUC", lower_is_better=False, unit="", decimals=3)
-TOTAL = Metric("total", "FMR + FNMR", short="FMR+FNMR", note=_HELD_OUT, extras=("fmr",))
+_RATES = "FMR: the share of false claims accepted. FNMR: the share of true ones rejected."
+EER = Metric("eer", "EER", meaning=f"{_RATES}\nEER: the rate at which those two are equal.")
+AUC = Metric(
+    "auc",
+    "AUC",
+    False,
+    unit="",
+    decimals=3,
+    meaning="AUC: the area under the ROC; 1 is perfect, and 0.5 is guessing.",
+)
+TOTAL = Metric(
+    "total", "FMR + FNMR", short="FMR+FNMR", note=_HELD_OUT, meaning=_RATES, extras=("fmr",)
+)
 BEST_TOTAL = Metric(
     "best-total",
     "Least FMR + FNMR in hindsight",
     short="in hindsight",
     note="In hindsight: the least FMR + FNMR on these very pairs, which is optimistic.",
+    meaning=_RATES,
 )
 ACCURACY = Metric(
     "accuracy", "Accuracy", lower_is_better=False, note=_HELD_OUT, extras=("fmr", "se")
@@ -46,15 +57,16 @@ def fnmr_metric(name: str) -> Metric:
     rate = rate_text(name)
     note = f"FNMR@{rate} is the FNMR at a threshold meant for an FMR of {rate}."
     title, short = f"FNMR at FMR {rate}", f"FNMR@{rate}"
-    return Metric(name, title, short=short, note=f"{note}\n{_HELD_OUT}", extras=("fmr",))
+    return Metric(
+        name, title, short=short, note=f"{note}\n{_HELD_OUT}", meaning=_RATES, extras=("fmr",)
+    )
 
 
 def tar_metric(name: str) -> Metric:
     rate = rate_text(name)
     note = (
         "TAR@x is the share of mated pairs that are accepted when at most x of the others "
-        "are. As in "
-        "papers, it is read from the ROC of these very pairs."
+        "are. As in papers, it is read from the ROC of these very pairs."
     )
     title, short = f"TAR at FAR {rate}", f"TAR@{rate}"
     return Metric(name, title, False, decimals=2, short=short, note=note, extras=("fmr",))

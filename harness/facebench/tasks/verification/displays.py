@@ -95,9 +95,9 @@ def thresholds(results: Run[VerificationCell]) -> Listing:
             )
             rows.append(TextRow((f"{level:.6g}",), figures))
         across = (
-            Column("false accepts", f"n={curve.others}"),
-            Column("false rejects", f"n={len(curve.mated)}"),
-            Column("sum"),
+            Column("false accepts", f"n={curve.others}", "%"),
+            Column("false rejects", f"n={len(curve.mated)}", "%"),
+            Column("sum", unit="%"),
         )
         tables.append(
             TextTable(
