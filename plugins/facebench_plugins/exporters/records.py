@@ -47,7 +47,7 @@ class Bob(Exporter):
 
 @dataclass(frozen=True)
 class Npz(Exporter):
-    """One method's embeddings and the names of their images, as `-r embeddings:path=` reads them."""
+    """One method's embeddings, with their images' names, as `-r embeddings:path=` reads them."""
 
     extensions = (".npz",)
 
