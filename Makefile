@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # The tests already take a process for each core.
 ONE_THREAD = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-.PHONY: demo test test-oldest lint reports
+.PHONY: demo test test-oldest lint reports manual
 
 demo: $(VENV)/core
 	$(BIN)/facebench run
@@ -19,6 +19,10 @@ test-oldest: $(VENV)/oldest
 
 reports: $(VENV)/opencv
 	$(BIN)/python reports/build.py
+
+# The generated page of options, and the output and pictures that the manual shows.
+manual: $(VENV)/test
+	$(BIN)/python tests/manual.py
 
 lint: $(VENV)/test $(VENV)/lint
 	$(BIN)/ruff check .

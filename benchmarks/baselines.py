@@ -62,7 +62,7 @@ def run(recognizer: str, dataset: Any, **options: Any) -> Run:
 
 
 def table() -> Rows:
-    """The table of docs/recognizers.md: errors."""
+    """The table of docs/methods.md: errors."""
     problems: dict[str, dict[str, Any]] = {
         "yaleb": {"dataset": "yaleb"},
         "deck": {"dataset": "deck", "train": 5},

@@ -11,23 +11,34 @@ from facebench.images import read_image
 from facebench.workflows.align import align
 from facebench.workflows.enroll import enroll
 from facebench.workflows.identify import identify
-from pages.photos import prepare
-from support import ROOT
+from manual import DOCS, run_page
+from photographs import prepare
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, data):
-    prepare(tmp_path, data)
+def folder(tmp_path, monkeypatch):
+    prepare(tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
-def test_photos_go_in_and_names_come_out(folder, cli):
-    page = (ROOT / "docs/photos.md").read_text(encoding="utf-8")
-    first, second = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)[:2]
-    for block, last in (first, None), (second, "p11"):
-        for line in block.splitlines():
-            done = cli(line.removeprefix("facebench "))
+def test_the_walk_through_names_whom_it_says(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    list(run_page(DOCS / "photos.md", data))
+    faces = identify("people.npz", "group.png", find=True).faces
+    assert [face.verdict for face in faces] == ["p03", "unknown", "p07", "p11"]
+    for claim, verdict in ("p03", "accepted"), ("p04", "rejected"):
+        assert identify("people.npz", "visitor.png", claim=claim).faces[0].verdict == verdict
+
+
+def test_cropped_photos_go_in_and_names_come_out(folder, cli):
+    first = ["find photos --crop -o crops", "enroll people.npz crops"]
+    first += ["identify people.npz group.jpg --find -o named.png"]
+    second = ["find new --crop -o more", "enroll people.npz more"]
+    second += ["identify people.npz visitor.jpg --find --claim p03"]
+    for lines, last in (first, None), (second, "p11"):
+        for line in lines:
+            done = cli(line)
             assert done.status == 0, done.err
         faces = identify("people.npz", "group.jpg", find=True).faces
         # The threshold lets only some of these near-identical people through, but never wrongly.

@@ -1,4 +1,4 @@
-"""The face-space file: a zip of `space.json` and `.npy` arrays. docs/photos.md specifies it.
+"""The face-space file: a zip of `space.json` and `.npy` arrays. docs/finding.md specifies it.
 
 The crops are the truth, and all else can be made again from them. Every later release must read
 version 1: add keys and members freely, and raise the version only if an old reader would be wrong.

@@ -1,4 +1,4 @@
-"""The inputs of docs/photos.md: synthetic photographs, whose truth is known."""
+"""Synthetic photographs, whose truth is known."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -27,7 +27,7 @@ def photograph(faces, rng):
     return photo, eyes
 
 
-def prepare(folder, data):
+def prepare(folder):
     dome, rng = Dome(people=12).load(), np.random.default_rng(0)
     shots = dome.images[np.array(dome.groups) == 1].reshape(12, 7, 64, 56)
     people = {f"p{at + 1:02}": own for at, own in enumerate(shots)}

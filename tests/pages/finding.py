@@ -1,4 +1,4 @@
-"""The inputs of docs/detection.md: three of the class's group photos."""
+"""The inputs of docs/finding.md: three of the class's group photos."""
 
 import shutil
 

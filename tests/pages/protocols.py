@@ -1,2 +1,0 @@
-def prepare(folder, data):
-    data("deck")
