@@ -57,6 +57,41 @@ def test_names_are_found_from_any_folder(spelt):
     assert distances("embeddings:path=named.npz") == pytest.approx(expected(VECTORS))
 
 
+@pytest.mark.parametrize("other", ["", "clean/"])
+def test_vectors_of_another_folder_never_stand_in(other, tmp_path):
+    masked = [f"masked/{name}" for name in NAMES]
+    lines = [f"{name},p{person}\n" for name, person in zip(masked, PEOPLE, strict=True)]
+    (tmp_path / "list.csv").write_text("".join(["path,subject\n", *lines]))
+    names, vectors = [*(other + x for x in NAMES), *masked], np.vstack([VECTORS + 1, VECTORS])
+    np.savez("named.npz", names=names, embeddings=vectors)
+    assert distances("embeddings:path=named.npz") == pytest.approx(expected(VECTORS))
+    np.savez("named.npz", names=names[:-1], embeddings=vectors[:-1])
+    with pytest.raises(InputError, match="no embedding named masked/p11/3"):
+        facebench.run("embeddings:path=named.npz", LIST)
+
+
+def test_a_written_file_keeps_the_distance_of_its_method():
+    faces = toy_faces(each=4)
+    for name in ("fisher", "nearest"):
+        facebench.run(name, faces, train=2).export(f"{name}.npz")
+    live, stored = facebench.run(
+        ["fisher", "embeddings:path=fisher.npz"], faces, train=2, keep_scores=True
+    ).cells
+    assert stored.scores == pytest.approx(live.scores, 1e-5)
+    with pytest.raises(InputError, match="has a distance of its own"):
+        facebench.run("embeddings:path=nearest.npz", faces, train=2)
+
+
+def test_two_faces_of_one_photo_cannot_share_a_named_vector(tmp_path):
+    names = [*NAMES[:4], NAMES[0], *NAMES[5:]]
+    lines = [f"{name},p{at // 4},{at // 2}\n" for at, name in enumerate(names)]
+    (tmp_path / "list.csv").write_text("".join(["path,subject,template\n", *lines]))
+    with pytest.raises(InputError, match="listed twice with different vectors"):
+        facebench.verify("embeddings:path=rows.npy", LIST, pairs="images").export("out.npz")
+    with pytest.raises(InputError, match="shows two people"):
+        facebench.verify("embeddings:path=named.npz", LIST, pairs="images")
+
+
 def test_an_array_is_a_set_of_vectors_or_a_recognizer():
     assert distances(None, (VECTORS, PEOPLE)) == pytest.approx(expected(VECTORS), 1e-10)
     assert distances(VECTORS[SHUFFLED]) == pytest.approx(expected(VECTORS), 1e-10)
@@ -69,10 +104,11 @@ def test_an_array_is_a_set_of_vectors_or_a_recognizer():
     )
 
 
+@pytest.mark.parametrize("no_face", [np.nan, 0])
 @pytest.mark.parametrize("recognizer", ["embeddings", "eigen:components=3"])
-def test_a_row_of_nan_stays_in_the_denominator(recognizer):
+def test_a_row_of_nan_or_zeros_stays_in_the_denominator(recognizer, no_face):
     vectors = VECTORS.copy()
-    vectors[1], vectors[6, 3] = np.nan, np.nan
+    vectors[1], vectors[6, 3] = no_face, np.nan
     (row,) = facebench.run(recognizer, (vectors, PEOPLE), train=1).rows()
     assert (row["probes"], row["failed"]) == (36, 2)
     (row,) = facebench.verify("embeddings", (vectors, PEOPLE), pairs="images").rows()

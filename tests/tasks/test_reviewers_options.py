@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
@@ -224,10 +225,35 @@ def test_a_list_of_pairs_is_tuned_on_its_other_folds(tmp_path):
     (cell,) = facebench.verify(SWEEP, faces, pairs=path, tune="cv").cells
     for fold, chosen in enumerate(cell.chosen):
         own = cell.pairs.fold == fold
-        assert cell.distances[own] == pytest.approx(
-            facebench.verify(chosen, faces, pairs=path).cells[0].distances[own]
-        )
+        plain = facebench.verify(chosen, faces, pairs=path).cells[0].distances[own]
+        assert (cell.distances[own].argsort() == plain.argsort()).all()
+        assert (cell.distances[own] == pytest.approx(plain)) == (f" {chosen}." in cell.reason)
     assert len(cell.chosen) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "sweep", "metric", "options"),
+    [
+        ("verify", "lbph:grid=2..5", "eer", {"protocol": "kfold"}),
+        ("verify", "eigen:metric=l2,cosine", "tar@0.001", {"protocol": "kfold"}),
+        ("run", "eigen:metric=l2,cosine", "dir@0.01", {"protocol": "open-set", "repeats": 5}),
+    ],
+)
+def test_folds_that_choose_unlike_settings_share_a_threshold(data, command, sweep, metric, options):
+    data("deck")
+    options = {"size": "23x28", **options} | {"train": 5 if command == "run" else None}
+    plain, tuned = (
+        getattr(facebench, command)(sweep, "deck", tune=tune, **options).viewed(metric=metric)
+        for tune in (None, "cv")
+    )
+    assert len(set(tuned.cells[0].chosen)) > 1
+    figures = [row[metric] for row in plain.rows()]
+    assert min(figures) - 0.02 < tuned.rows()[0][metric] < max(figures) + 0.02
+
+
+def test_a_setting_that_tuning_cannot_try_is_named():
+    (row,) = facebench.run("eigen:components=2,55", (IMAGES, LABELS), train=5, tune="cv").rows()
+    assert row["reason"].startswith("Tuning could not try eigen:components=55")
 
 
 @pytest.mark.parametrize(
@@ -275,6 +301,21 @@ def test_pictures_in_both_sets_are_kept_from_the_probes_or_from_the_fit():
     )
     assert leaky.cells[0].distances == pytest.approx(clean.cells[0].distances)
     assert "Not trained on: 3 pictures" in repr(leaky)
+
+
+def test_a_smaller_edition_of_the_probes_is_not_learned_from(data, deck):
+    small = np.array([Image.fromarray(x).resize((46, 56)) for x in deck[9:100:10]])
+    results = facebench.run("eigen:components=5", "deck", learn_from=(small, np.arange(10)))
+    assert results.rows()[0]["probes"] == 30
+
+
+def test_each_training_set_has_a_panel_and_each_value_a_summary():
+    chart = facebench.run(None, FACES, train=[1, 2], by="sex").charts()["by-sex"]
+    assert [series.panel for series in chart.series] == ["train 1", "train 2"]
+    results = facebench.run("eigen", "dome:people=3", by="elevation", perturb=["blur", "shift"])
+    level = [row["error_rate"] for row in results.rows() if row["group"] == "elevation=0"]
+    means = {x["group"]: x["mean"] for x in results.viewed(table="summary").records()}
+    assert means["elevation=0"] == pytest.approx(np.mean(level))
 
 
 def test_a_run_with_and_without_transfer_has_a_table_and_a_panel_for_each(tmp_path):

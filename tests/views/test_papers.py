@@ -41,6 +41,8 @@ def quotes(tmp_path):
     "text",
     [
         "method,figure,source\nCones,1.5,Lee 2005",
+        "Method,Error rate,Source,Year\nCones,1.5 ± 0.2,Lee 2005,2005",
+        "method,figure,source,note\nCones,15e-1%,Lee 2005,their Table 2",
         "Method;Source;Error (%)\nCones;Lee 2005;1,5",
         "model,metric,value,citation\nCones,accuracy,98.5%,Lee 2005\nCones,rank-5,99,Lee 2005",
     ],
@@ -74,6 +76,7 @@ def test_a_quoted_row_is_marked_everywhere_and_does_not_compete(results, quotes,
     ("rows", "message"),
     [
         ("A,error,0.25,X", "line 2: 0.25 may be a fraction or a percentage"),
+        ("A,accuracy,97.2,X\nB,accuracy,0.985,Y", "line 3: 0.985 may be a fraction"),
         ("A,error,250,X", "line 2: Error rate cannot be 250"),
         ("A,eror,25,X", "line 2: Unknown metric"),
         ("A,error,25,", "line 2: source is empty"),
@@ -94,6 +97,37 @@ def test_a_quote_says_which_dataset_it_is_for(quotes):
         quote=quotes("method,figure,source,dataset,group\nA,25,X,dome,subset 3")
     ).rows()[-1]
     assert (row["dataset"], row["group"], row["error_rate"]) == ("dome:people=3", "3", 0.25)
+
+
+def test_no_condition_of_a_quote_is_passed_over(cli, quotes):
+    line = "run -r euclidean -d dome:people=3 --perturb blur:sigma=0.5 --format csv --quote"
+    rows = "A,25,X,3,blur:sigma=0.50\nB,25,X,3,jpeg"
+    done = cli(line, quotes(f"method,figure,source,Subset,perturb\n{rows}"))
+    assert [(x["recognizer"], x["group"]) for x in done.rows if x["source"]] == [("A", "3")]
+    assert "Not shown, as they are for other conditions or metrics: paper.csv, line 3" in done.err
+    assert "has the column lights" in cli(line, quotes("method,figure,source,lights\nA,25,X,3")).err
+
+
+def test_level_zero_is_the_clean_condition_of_a_summary():
+    swept, spelt = (
+        facebench.run("euclidean", FACES, train=3, perturb=x).viewed(table="summary")
+        for x in (
+            ["blur:sigma=0,2", "shift:pixels=0,1"],
+            ["none", "blur:sigma=2", "shift:pixels=1"],
+        )
+    )
+    assert swept.records() == spelt.records()
+    assert swept.charts()["summary"].x == spelt.charts()["summary"].x
+
+
+def test_the_mean_of_one_tar_has_its_interval():
+    results = facebench.verify("euclidean", FACES, train=3, perturb=["none", "blur"])
+    blurred = results.viewed(metric="tar@0.01").rows()[-1]
+    (mean,) = results.viewed(metric="tar@0.01", table="summary").records()
+    assert (mean["mean_low"], mean["mean_high"]) == (
+        blurred["tar@0.01_low"],
+        blurred["tar@0.01_high"],
+    )
 
 
 @pytest.mark.parametrize("metric", ["error", "accuracy"])

@@ -136,15 +136,17 @@ class _Manifest:
             {name: self._sorted(cells) for name, cells in each.items()}
             for each in (self._columns, self._attributes)
         )
+        names = unwrapped(paths := self._sorted(self._paths))
         return Faces(
             images,
             columns.get("subject"),
             columns.get("group"),
-            unwrapped(self._sorted(self._paths)),
+            names,
             templates=columns.get("template"),
             media=columns.get("media"),
             attributes=attributes,
             rows=np.argsort(self._order, kind="stable"),
+            folder=paths[0].removesuffix(names[0]),
         )
 
     def files(self, place: Path, identity: Callable[[str], Hashable]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from facebench.cli.console import emit, progress_bar, say, show
-from facebench.errors import InputError
+from facebench.errors import InputError, listed
 from facebench.io.writing import Writer, named_in
 from facebench.registry.discovery import Registry
 from facebench.registry.specs import resolve_one
@@ -107,6 +107,8 @@ class Output:
             for message in dict.fromkeys([*problems, notice(shown, self._printed, "The output")]):
                 if message:
                     say(message)
+        if lines := shown.unplaced_quotes():
+            say(f"Not shown, as they are for other conditions or metrics: {listed(lines, 5)}.")
         if self._save:
             from facebench.results.saved import save
 

@@ -48,6 +48,7 @@ class Faces:
     attributes: Mapping[str, Array | Sequence[Any]] = field(default_factory=dict)
     # If the images come from a list in another order: for each of its rows, the index of the image.
     rows: Array | None = None
+    folder: str = ""  # what every path of that list starts with, and `names` leave out
 
 
 class Origin(NamedTuple):

@@ -21,6 +21,7 @@ from facebench.results.run import Cell, Run
 from facebench.samples.pipeline import CellImages
 from facebench.samples.vectors import Vectors
 from facebench.tasks.task import Job, Outcome, PlannedCell, Task
+from facebench.tasks.tuning import settled
 
 MOST_JOBS = 256
 
@@ -143,6 +144,9 @@ def _cell(
     framing = planned.framing
     whose = f"{label} after {framing.detector.label}" if framing else label
     remarks = [f"{whose}: {failures}."] if (failures := cell.failures()) else []
+    if chosen:
+        cell, of_tuning = settled(cell, planned.method.choices)
+        remarks += of_tuning
     if framing and (size := str(Size(*framing.frame.size))) != cell.labels["size"]:
         remarks.append(f"{label} takes crops of its own, at {size}.")
     if are_vectors and (copies := cell.exact_matches()):

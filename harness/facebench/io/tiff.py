@@ -31,7 +31,7 @@ def tiff_tags(content: bytes) -> dict[str, Any]:
         file.seek(directory.next)
         with warnings.catch_warnings(action="ignore"):
             directory.load(file)
-            tags = directory.named()
+            tags = {str(name): value for name, value in directory.named().items()}
         if {"ImageWidth", "ImageLength"} <= tags.keys():
             return tags
     raise ValueError("its TIFF header is damaged")

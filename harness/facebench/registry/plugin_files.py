@@ -5,7 +5,7 @@ import sys
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -86,7 +86,8 @@ class PluginFiles:
         module = sys.modules[name] = module_from_spec(spec)
         self._loading = file.parent
         try:
-            with redirect_stdout(sys.stderr):
+            # A script often moves to its own folder, where the user's paths mean something else.
+            with redirect_stdout(sys.stderr), chdir(Path.cwd()):
                 loader.exec_module(module)
         except (Exception, SystemExit) as error:
             return error

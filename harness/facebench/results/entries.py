@@ -60,6 +60,7 @@ class Entry(NamedTuple):
     extras: Mapping[str, float | None] = MappingProxyType({})  # for the metric's further columns
     rates: Mapping[str, PairCounts] = MappingProxyType({})  # kinds of error that `--by` compares
     chosen: str = ""  # the settings that `--tune` picked
+    clean: bool = False  # whether its probes are unperturbed, as they also are at level 0
     competes: bool = True  # whether it can be marked as the best
     text: str = ""  # a quoted figure, as it was typed
     condition: str = ""  # of the worst figure in a summary: where it was

@@ -48,6 +48,7 @@ def merged(runs: Sequence[tuple[str, Run[Any]]]) -> Run[Any]:
     ]
     provenance = {
         "seed": first.provenance.get("seed"),
+        "at_level_zero": [x for _, run in runs for x in run.provenance.get("at_level_zero", ())],
         "runs": {name: run.provenance for name, (_, run) in zip(names, runs, strict=True)},
     }
     whole = replace(first, cells=cells, provenance=provenance, recipe={})

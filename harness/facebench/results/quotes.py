@@ -1,11 +1,13 @@
 """`--quote`: published figures, from a small CSV, as rows beside the measured ones."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 from facebench.errors import InputError, listed
-from facebench.results.entries import METHOD_AXES, POOLED, QUOTED, Entry, Metric, varying
+from facebench.results.entries import METHOD_AXES, POOLED, QUOTED, Entry, Metric, pieces, varying
 from facebench.samples.labels import loosely
 from facebench.tables import Table
 
@@ -14,7 +16,15 @@ _REQUIRED = {
     "source": ("citation", "reference", "paper"),
 }
 _PLACES = ("dataset", "size", "protocol", "pairs", "train", "perturb", "group")
-_OPTIONAL = {"figure": ("value", "result", "score"), "metric": ()} | dict.fromkeys(_PLACES, ())
+_OPTIONAL = dict.fromkeys(_PLACES, ()) | {
+    "figure": ("value", "result", "score"),
+    "metric": (),
+    "dataset": ("database", "benchmark"),
+    "perturb": ("perturbation",),
+    "group": ("subset", "session"),
+}
+# Any other column may say where a figure belongs, and so is not passed over.
+_REMARKS = re.compile("year|date|venue|url|link|doi|authors?|(note|comment|remark)s?", re.I)
 MOST_QUOTES = 1000
 
 
@@ -34,6 +44,12 @@ def read_quotes(path: Path) -> tuple[Quote, ...]:
         raise InputError(f"--quote: there is no file {path}.")
     table, quotes = Table(path, _REQUIRED, _OPTIONAL, is_data=lambda _: False), []
     for lines, columns, others in table.blocks():
+        others = {x: cells for x, cells in others.items() if not _REMARKS.fullmatch(x)}
+        if others and "figure" in columns:
+            raise InputError(
+                f"{path} has the column {listed(others)}, which may say where a figure belongs. "
+                f"Rename it to one of {', '.join(_PLACES)}, or to `note` to have it passed over."
+            )
         for at, line in enumerate(lines):
             row = {name: cells[at] for name, cells in columns.items()}
             figures = (
@@ -43,6 +59,7 @@ def read_quotes(path: Path) -> tuple[Quote, ...]:
             )
             place = {axis: row[axis] for axis in _PLACES if row.get(axis)}
             for metric, text in figures.items():
+                text = re.sub(r"\s*(±|\+/?-)[\s\d.,]+", "", text)  # Its error is not shown.
                 if text not in ("", "-"):
                     figure = table.number(text.removesuffix("%").strip(), line, metric or "figure")
                     where = f"{path.name}, line {line}"
@@ -75,7 +92,7 @@ def quoted_entries(
     varied = [x for x in varying([entry.labels for entry in measured]) if x in _PLACES[:-1]]
     found: dict[tuple[str, ...], Entry] = {}
     for quote in quotes:
-        for metric, value, text in _figures(quote, quotes, metrics, metric_of):
+        for metric, value, text in _figures(quote, metrics, metric_of):
             if like := _measured_like(quote, [x for x in measured if x.metric == metric], varied):
                 labels = like.labels | {method: f"{quote.method} ({QUOTED})"}
                 labels |= {
@@ -94,6 +111,7 @@ def quoted_entries(
                     competes=False,
                     group_noun=like.group_noun,
                     clusters=like.clusters,
+                    clean=like.clean,
                 )
                 if found.setdefault(tuple(labels.values()), entry) is not entry:
                     raise InputError(
@@ -105,31 +123,22 @@ def quoted_entries(
 
 def _figures(
     quote: Quote,
-    quotes: Sequence[Quote],
     shown: Sequence[Metric],
     metric_of: Callable[[str], Metric],
 ) -> Iterator[tuple[Metric, float, str]]:
     if not quote.metric and len(shown) > 1:
         raise InputError(f"{quote.where}: the table has several metrics, so add a column `metric`.")
+    name = re.sub("^error.rate$", "error", quote.metric.removesuffix("(%)").strip())
     try:
-        own = (
-            metric_of(quote.metric.removesuffix("(%)").strip().replace("error_rate", "error"))
-            if quote.metric
-            else shown[0]
-        )
+        own = metric_of(name) if name else shown[0]
     except InputError as error:
         raise InputError(f"{quote.where}: {error}") from error
     text, factor = quote.text.removesuffix("%").strip(), 100 if "%" in quote.text else own.factor
-    alike = [x for x in quotes if x.metric == quote.metric]
-    if (
-        own.factor > 1
-        and "%" not in quote.text + quote.metric
-        and 0 < max(x.figure for x in alike) <= 1
-    ):
+    if own.factor > 1 and "%" not in quote.text + quote.metric and 0 < quote.figure <= 1:
         raise InputError(
             f"{quote.where}: {text} may be a fraction or a percentage. Write it with a % sign."
         )
-    value, places = quote.figure / factor, len(text.partition(".")[2])
+    value, places = quote.figure / factor, max(-int(Decimal(text).as_tuple().exponent), 0)
     if (
         own.unit in ("", "%")
         and own.decimals
@@ -152,13 +161,18 @@ def _same(one: Metric, other: Metric) -> bool:
     return one.title == other.title
 
 
+def _spelling(label: str) -> list[object]:
+    """The same for `Blur:sigma=0.70` and `blur:sigma=0.7`."""
+    return [float(x) if at % 2 else loosely(x) for at, x in enumerate(pieces(label))]
+
+
 def _measured_like(quote: Quote, entries: Sequence[Entry], varied: Sequence[str]) -> Entry | None:
     """An entry under the conditions of the quote, if the table has them."""
 
     def fits(entry: Entry, axis: str, wanted: str) -> bool:
         label = entry.labels.get(axis, "") or "none"
-        return loosely(wanted) in map(
-            loosely, (label, label.partition(":")[0], f"{entry.group_noun} {label}")
+        return _spelling(wanted) in map(
+            _spelling, (label, label.partition(":")[0], f"{entry.group_noun} {label}")
         )
 
     groups = {entry.labels["group"] for entry in entries}

@@ -29,6 +29,7 @@ from facebench.samples.pipeline import CellImages
 from facebench.samples.splits import Split
 
 Status = Literal["ok", "skipped", "failed"]
+Convert = Callable[[Array, Array, Array | int], Array]  # of distances, by their repeats and folds
 Fields = dict[str, Any]  # some of those of an `Entry`
 
 TIME = Metric("time", "Time to fit, enroll and match", unit="seconds", decimals=3, short="Time")
@@ -52,8 +53,8 @@ class Cell(ABC):
     arrays: Mapping[str, Array] = field(default_factory=dict)  # the raw outcomes, if it is ok
     chosen: tuple[str, ...] = ()  # for each round, the setting that `--tune` picked
     images: CellImages | None = None  # None once it is saved
-    # What gives the names and the features of its images; also None once it is saved.
-    embeddings: Callable[[], tuple[list[str], Array]] | None = None
+    # What gives the arrays of a file of its embeddings; also None once it is saved.
+    embeddings: Callable[[], Mapping[str, Array]] | None = None
 
     @property
     def groups(self) -> list[str]:
@@ -98,6 +99,10 @@ class Cell(ABC):
     @abstractmethod
     def counts(self) -> list[dict[str, Any]]:
         """For each of `groups`: the columns that every row of the task has."""
+
+    def rescaled(self, convert: Convert) -> Self:
+        """With all its distances converted."""
+        return self
 
     def failures(self) -> str:
         """What failed to acquire, in words."""
@@ -239,6 +244,7 @@ class Run(Generic[CellType]):
             "clusters": self.task.clusters,
         }
         common |= {"group_noun": cell.split.census.group_noun, "chosen": cell.choice}
+        common["clean"] = cell.labels["perturb"] in ("", *self.provenance.get("at_level_zero", ()))
         seed = self.provenance.get("seed") if cell.labels["perturb"] else None
         entries = []
         for group, figure in zip(groups, figures, strict=True):
@@ -302,6 +308,14 @@ class Run(Generic[CellType]):
 
     def quoted(self) -> tuple[Quote, ...]:
         return read_quotes(self.view.quote) if self.view.quote else self.quotes
+
+    def unplaced_quotes(self) -> list[str]:
+        """The lines of published figures that belong in none of the tables."""
+        entries, task = self.shown(self.metrics()), self.task
+        unplaced = (
+            x for x in self.quoted() if not quoted_entries([x], entries, task.metric, task.method)
+        )
+        return list(dict.fromkeys(quote.where for quote in unplaced))
 
     def with_quotes(self, entries: Sequence[Entry]) -> list[Entry]:
         """These entries, and then the published figures that belong beside them."""

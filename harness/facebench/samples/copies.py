@@ -77,8 +77,13 @@ def with_recompressed(originals: Array, sketches: Array, read: Reader) -> Array:
     return firsts[originals]
 
 
-def altered_copies(originals: Array, sketches: Array, read: Reader) -> list[tuple[int, int, str]]:
-    """Among the `originals`: a picture, a later one, and how that was resized or mirrored."""
+def altered_copies(
+    originals: Array, sketches: Array, read: Reader, second_set: int | None = None
+) -> list[tuple[int, int, str]]:
+    """Among the `originals`: a picture, a later one, and how that was resized or mirrored.
+
+    If a `second_set` starts at some place, only copies from one set to the other are looked for.
+    """
     distinct = np.flatnonzero((originals == np.arange(len(originals))) & sketches.any(axis=1))
     upright = sketches[distinct]
     mirrors = upright.reshape(-1, SKETCH_SIDE, SKETCH_SIDE)[..., ::-1].reshape(upright.shape)
@@ -88,6 +93,8 @@ def altered_copies(originals: Array, sketches: Array, read: Reader) -> list[tupl
         for one, other in pairs[:, pairs[0] < pairs[1] % len(distinct)].T.tolist():
             mirrored, other = divmod(other, len(distinct))
             first, second = int(distinct[one]), int(distinct[other])
+            if second_set is not None and not first < second_set <= second:
+                continue
             a, b = read(first), read(second)[:, :: -1 if mirrored else 1]
             if a.shape != b.shape and _is_resized(*sorted((a, b), key=np.size)):
                 found.setdefault((first, second), "resized" + " and mirrored" * mirrored)

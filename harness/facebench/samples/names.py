@@ -41,7 +41,13 @@ class Names:
 
     @cached_property
     def _tidy(self) -> dict[str, int]:
-        return {as_label(tidy_path(name)): at for at, name in enumerate(self._known)}
+        tidy: dict[str, int] = {}
+        for at, name in enumerate(self._known):
+            if (first := tidy.setdefault(as_label(tidy_path(name)), at)) != at:
+                raise InputError(
+                    f"In {self._owner}, {self._known[first]} is also {name}. Keep one."
+                )
+        return tidy
 
     def _place(self, path: str, taken: str, added: str) -> int:
         return self._tidy.get(added + path[len(taken) :], -1) if path.startswith(taken) else -1
@@ -50,10 +56,10 @@ class Names:
         first, tried = paths[0], paths[:: len(paths) // _TRIED + 1]
         shifts = [(first[: at + 1], "") for at, letter in enumerate(first) if letter == "/"]
         shifts += [("", x.removesuffix(first)) for x in self._tidy if x.endswith(f"/{first}")]
-        found = {x: sum(self._place(path, *x) >= 0 for path in tried) for x in [("", ""), *shifts]}
-        most = max(found.values())
-        best, *equals = (shift for shift in found if found[shift] == most)
-        if any(best) and equals:
-            one, other = (self._known[self._place(first, *x)] for x in (best, equals[0]))
+        fitting = [x for x in [("", ""), *shifts] if any(self._place(y, *x) >= 0 for y in tried)]
+        # The closest reading holds even if it lacks some names, or another folder would stand in.
+        best, *others = fitting or [("", "")]
+        if best[1] and others:
+            one, other = (self._known[self._place(first, *x)] for x in (best, others[0]))
             raise InputError(f"In {self._owner}, {first} may be {one} or {other}. Keep one.")
         return best

@@ -27,7 +27,7 @@ from facebench.images import (
 )
 from facebench.io.cache import IMAGES, Cache
 from facebench.io.decoding import decode
-from facebench.linalg import blocks
+from facebench.linalg import blocks, linked
 from facebench.samples import copies
 from facebench.samples.labels import grouped
 from facebench.samples.pixels import Pixels
@@ -211,16 +211,21 @@ class Reading:
         return copies.with_recompressed(self.exact_copies(), self._sketches, self._grey)
 
     def originals_with(self, other: "Reading") -> list[Array]:
-        """`originals` of these images and of the other's, as if they were one set."""
+        """`originals` of these images and of the other's, as if they were one set.
+
+        One may be a smaller edition of the other, so altered copies between them count too.
+        """
         count = len(self._samples)
         found = copies.exact_copies([*self._fingerprints[:, 1], *other._fingerprints[:, 1]])
         if self._sketched:
             sketches = np.concatenate([self._sketches, other._sketches])
-            found = copies.with_recompressed(
-                found,
-                sketches,
-                lambda at: self._grey(at) if at < count else other._grey(at - count),
-            )
+
+            def read(at: int) -> Array:
+                return self._grey(at) if at < count else other._grey(at - count)
+
+            found = copies.with_recompressed(found, sketches, read)
+            altered = [x[:2] for x in copies.altered_copies(found, sketches, read, count)]
+            found = linked(found, np.array(altered, int).reshape(-1, 2).T)
         return np.split(found, [count])
 
     def altered_copies(self, originals: Array) -> list[tuple[int, int, str]]:

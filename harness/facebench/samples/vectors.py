@@ -11,10 +11,14 @@ from facebench.linalg import blocks
 from facebench.samples.pixels import Images
 
 _BLOCK_VALUES = 1 << 22
+_NEVER_ALL_ZERO = 8  # In fewer dimensions, the origin is a point like any other.
 
 
 class Vectors(Images):
-    """Each is an image of shape (1, length), and is never rescaled. One with a NaN is all NaN."""
+    """Each is an image of shape (1, length), and is never rescaled.
+
+    One with a NaN is all NaN. So is a long one of zeros, which many programs write for "no face".
+    """
 
     marks = np.zeros(0, np.uint64)
 
@@ -39,8 +43,9 @@ class Vectors(Images):
         vectors = self._source[self.rows[images]]
         vectors = vectors.astype(np.result_type(vectors.dtype.type, np.float32), copy=False)
         with np.errstate(all="ignore"):
-            odd = np.flatnonzero(~np.isfinite(vectors @ np.ones(self.values, vectors.dtype)))
-        vectors[odd[np.isnan(vectors[odd]).any(axis=1)]] = np.nan
+            sums = vectors @ np.ones(self.values, vectors.dtype)
+        odd = np.flatnonzero(~np.isfinite(sums) | ((sums == 0) & (self.values >= _NEVER_ALL_ZERO)))
+        vectors[odd[np.isnan(vectors[odd]).any(axis=1) | ~vectors[odd].any(axis=1)]] = np.nan
         if len(endless := odd[np.isinf(vectors[odd]).any(axis=1)]):
             raise InputError(
                 f"{self._owner}: vector {self.rows[images[endless[0]]] + 1:,} holds infinity. "

@@ -10,6 +10,7 @@ from facebench import limits
 from facebench.contracts.arrays import Array
 from facebench.contracts.protocols import Census
 from facebench.errors import InputError
+from facebench.samples.labels import checked_numbering
 from facebench.samples.splits import Split
 from facebench.tables import Block, Table
 from facebench.tasks.verification.cell import VerificationCell
@@ -33,22 +34,29 @@ _NOBODY_NAMED = (
 class BareScores:
     def __init__(self, table: Table) -> None:
         self.path, parts, count = table.path, [], 0
+        folds: list[str] = []
         self.label = table.path.stem.removesuffix(".scores")
         for block in table.blocks():
             parts.append((mated_in(table, block), _distances(table, block)))
+            folds += block.columns.get("fold", ())
             limits.within(
                 count := count + len(block.lines), limits.MOST_HELD_SCORES, "scores", self.path
             )
         if not parts:
             raise InputError(f"{self.path} holds no scores.")
         self.mated, self.distances = map(np.concatenate, zip(*parts, strict=True))
+        self._folds = checked_numbering(folds, "fold", self.path)[1] if len({*folds}) > 1 else None
 
     @staticmethod
     def table_of(path: Path) -> Table | None:
         """If the file has these two columns."""
         with suppress(InputError):
             return Table(
-                path, _COLUMNS, None, tuple(_COLUMNS), is_data=lambda x: any(map(is_label, x))
+                path,
+                _COLUMNS,
+                {"fold": ()},
+                tuple(_COLUMNS),
+                is_data=lambda x: any(map(is_label, x)),
             )
         return None
 
@@ -70,9 +78,12 @@ class BareScores:
             noun="pair",
             named=False,
         )
-        if (folds := equal_folds(len(mated), count := evident_folds(mated))) is None:
-            count = min(PEOPLE_FOLDS, len(mated))
-            folds = np.argsort(np.argsort(mated, kind="stable")).astype(np.int32) % count
+        folds = (
+            equal_folds(len(mated), evident_folds(mated)) if self._folds is None else self._folds
+        )
+        if folds is None:
+            folds = np.argsort(np.argsort(mated, kind="stable")).astype(np.int32) % PEOPLE_FOLDS
+        count = int(folds.max()) + 1
         pairs = Pairs(each, np.where(mated, each, len(each)), np.zeros(len(each), np.int16), folds)
         return with_pairs(Split(census, (), "", (), (_NOBODY_NAMED,)), pairs, f"In {count} folds")
 

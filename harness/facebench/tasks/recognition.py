@@ -31,7 +31,7 @@ from facebench.tasks.features import features_for
 from facebench.tasks.fitting import fitted
 from facebench.tasks.inputs import Inputs
 from facebench.tasks.loader import Loader
-from facebench.tasks.task import Item, Outcome, PlannedCell, Task, Work
+from facebench.tasks.task import Arrays, Item, Outcome, PlannedCell, Task, Work
 from facebench.tasks.tuning import CV, tuned
 
 if TYPE_CHECKING:
@@ -159,8 +159,8 @@ class Recognition(Task):
 
     def embeddings(
         self, cell: PlannedCell, pipeline: Pipeline, training: Pipeline | None = None
-    ) -> tuple[list[str], Array]:
-        """The names and features of the images that a cell uses. Slow ones come from the cache."""
+    ) -> Arrays:
+        """The images that a cell uses, and their distance. Slow features come from the cache."""
         split, spec = cell.split, cell.method
         if len(split.rounds) > 1 and (spec.choices or (spec.plugin.learns and not training)):
             raise InputError(
@@ -176,7 +176,15 @@ class Recognition(Task):
             rows = features.of_images.reader(inputs, images)(images)
         names = split.templates.names if split.templates else split.census.names
         once = {names[image]: at for at, image in enumerate(images.tolist())}
-        return list(once), rows if len(once) == len(rows) else rows[list(once.values())]
+        if len(once) < len(rows):
+            if not np.array_equal(rows, rows[[once[names[x]] for x in images]], equal_nan=True):
+                raise InputError(
+                    "A picture is listed twice with different vectors, and an .npz holds one "
+                    "for each name."
+                )
+            rows = rows[list(once.values())]
+        metric = "other" if callable(features.embedder.distance) else features.embedder.distance
+        return {"names": np.array(list(once), str), "embeddings": rows, "metric": np.array(metric)}
 
     def shared_work(self, method: Spec) -> object:
         if method.choices:

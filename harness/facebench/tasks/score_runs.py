@@ -31,8 +31,10 @@ _AXES = ("dataset", "size", "protocol", "train", "detector", "preprocess", "pert
 def read_scores(path: Path) -> ScoreFile | BareScores:
     try:
         return ScoreFile(path)
-    except InputError:
+    except InputError as error:
         table = BareScores.table_of(path)
+        if table is None and "probe_subject_id" in str(error):
+            raise InputError(f"{error} A file that names nobody needs label and score.") from error
         # A file with more columns may name people, and its faults must not be passed over.
         if (
             table is None

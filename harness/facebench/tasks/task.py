@@ -163,7 +163,7 @@ class Task(Scoring, ABC):
 
     def embeddings(
         self, cell: PlannedCell, pipeline: Pipeline, training: Pipeline | None = None
-    ) -> tuple[list[str], Array]:
+    ) -> Arrays:
         raise InputError("Only `run` and `verify` have embeddings.")
 
     @abstractmethod

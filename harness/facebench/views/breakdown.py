@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from facebench.results.entries import (
     along,
     common_heading,
     titles,
+    varying,
     with_intervals,
 )
 from facebench.results.run import COSTS, Run
@@ -36,6 +38,7 @@ from facebench.samples.labels import grouped
 
 LEAST_PEOPLE = 5
 _ERRORS = "errors"
+_PANELS = {"FMR": "False matches (FMR)", "FNMR": "Missed matches (FNMR)"}
 
 
 class _Value(NamedTuple):
@@ -64,6 +67,11 @@ class _Part(NamedTuple):
     @property
     def first(self) -> Entry:
         return next(iter(self.methods.values()))[0].entry
+
+    def stub(self, run: Run[Any]) -> str:
+        """What heads the names of its methods."""
+        labels = [values[0].entry.labels | {"group": ""} for values in self.methods.values()]
+        return ", ".join(map(run.view.display, varying(labels) or [run.task.method]))
 
     @property
     def kinds(self) -> list[str]:
@@ -200,7 +208,7 @@ def _values_table(part: _Part, run: Run[Any]) -> TextTable:
             f"{f'{method}, by' if alone else 'By'} {view.display(part.attribute)}",
             *common_heading(x.entry.heading[:2] for x in every),
         ),
-        (view.display(run.task.method), view.display(part.attribute))[alone:],
+        (part.stub(run), view.display(part.attribute))[alone:],
         (
             Column("people"),
             Column(view.names().get(metric.name, metric.short or metric.title), unit=metric.unit),
@@ -233,7 +241,7 @@ def _figure(
 def _ratios_table(part: _Part, rows: Sequence[TextRow], run: Run[Any]) -> TextTable:
     return TextTable(
         (f"By {run.view.display(part.attribute)}: the worst against the best",),
-        (run.view.display(run.task.method), "rate", "worst", "best"),
+        (part.stub(run), "rate", "worst", "best"),
         columns("ratio", "p"),
         tuple(rows),
         "The ratio of the two rates [95% interval]."
@@ -246,19 +254,21 @@ def _ratios_table(part: _Part, rows: Sequence[TextRow], run: Run[Any]) -> TextTa
 
 
 def breakdown_charts(run: Run[Any]) -> dict[str, Chart]:
-    """One for each attribute, of its first table.
-
-    In verification, FMR and FNMR get a panel each.
-    """
+    """One for each attribute. Each set of probes has a panel, or one for FMR and one for FNMR."""
     charts: dict[str, Chart] = {}
-    for part in _parts(run):
-        kinds, metric = [kind for kind in part.kinds if kind != _ERRORS], part.first.metric
-        every = [value for values in part.methods.values() for value in values]
+    for (attribute, metric), parts in grouped(
+        _parts(run), lambda x: (x.attribute, x.first.metric)
+    ).items():
+        kinds = sorted({kind for part in parts for kind in part.kinds} - {_ERRORS})
+        every = [value for part in parts for values in part.methods.values() for value in values]
+        splits = [{x: part.first.labels.get(x, "") for x in TABLE_AXES} for part in parts]
+        places = titles(splits, run.view.display) if len(parts) > 1 else [""]
         names = list(
             dict.fromkeys(x.name for x in every if x.people >= LEAST_PEOPLE and x.name != BLANK)
         )
         series = []
-        for kind in kinds or [""]:
+        for (part, place), kind in product(zip(parts, places, strict=True), kinds or [""]):
+            panel = ", ".join(filter(None, [place, _PANELS.get(kind)]))
             for method, values in part.methods.items():
                 points = [
                     (names.index(x.name), *_point(x, kind)) for x in values if x.name in names
@@ -267,13 +277,10 @@ def breakdown_charts(run: Run[Any]) -> dict[str, Chart]:
                     [1],
                     *[[100 if kind else metric.factor]] * 3,
                 ]
-                panel = {"FMR": "False matches (FMR)", "FNMR": "Missed matches (FNMR)"}.get(
-                    kind, ""
-                )
                 series.append(Series(method, x, y, (low, high), "points", panel))
         if names:
             x_axis = Axis(
-                run.view.display(part.attribute), categories=tuple(map(run.view.display, names))
+                run.view.display(attribute), categories=tuple(map(run.view.display, names))
             )
             y_axis = Axis("Share of pairs (%)" if kinds else metric.axis_label, limits=(0, None))
             note = (
@@ -283,8 +290,8 @@ def breakdown_charts(run: Run[Any]) -> dict[str, Chart]:
             )
             title = chart_title([x.entry.heading for x in every], run.view)
             charts.setdefault(
-                f"by-{part.attribute.lower()}",
-                Chart(title, x_axis, y_axis, series, note, one_scale=False),
+                f"by-{attribute.lower()}",
+                Chart(title, x_axis, y_axis, series, note, one_scale=not kinds),
             )
     return charts
 

@@ -37,7 +37,9 @@ def differences(entries: Sequence[Entry], view: View, pools: bool = False) -> Li
     if not tables:
         raise InputError(
             "There is nothing to pair. A comparison needs two methods that finished on the same "
-            "probes (the same data, split, perturbation and seed), and a metric that is a rate."
+            "probes (the same data, split, perturbation and seed), and a metric that is a rate. "
+            "A run that read no pictures pairs only with others that read none: to compare stored "
+            "embeddings with other methods, put them in one run."
         )
     return Listing(records, tables)
 

@@ -70,22 +70,21 @@ class Results(Run[CellType]):
     def _differences(self) -> Listing:
         from facebench.views.differences import differences
 
-        metrics = self.metrics()[: len(self.view.metric) or 1]
-        entries = self.shown(metrics, pooled=True)
-        if not self._names_values():
-            entries += [
-                x
-                for metric in metrics
-                for x in self.entries(metric, by=True)
-                if x.labels["group"] != POOLED
-            ]
-        return differences(entries, self.view, any(len(x.split.groups) > 1 for x in self.cells))
+        pools = any(len(x.split.groups) > 1 for x in self.cells)
+        return differences(self._overall_and_by_value(), self.view, pools)
 
     def _summary(self) -> Listing:
         from facebench.views.summary import summary
 
+        return summary(self._beside_quotes(self._overall_and_by_value()), self.view)
+
+    def _overall_and_by_value(self) -> list[Entry]:
         metrics = self.metrics()[: len(self.view.metric) or 1]
-        return summary(self._beside_quotes(self.shown(metrics, pooled=True)), self.view)
+        entries = self.shown(metrics, pooled=True)
+        if self._names_values():
+            return entries
+        values = (x for metric in metrics for x in self.entries(metric, by=True))
+        return [*entries, *(x for x in values if x.labels["group"] != POOLED)]
 
     def _breakdown(self) -> Listing:
         from facebench.views.breakdown import breakdown

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from facebench.errors import InputError
+from facebench.errors import InputError, counted
 from facebench.results.displays import Listing
 from facebench.results.entries import (
     QUOTED,
@@ -21,6 +21,12 @@ from facebench.views.matrix import pivot
 MEAN, WORST, DROP = "mean", "worst", "drop"
 MOST_CONDITIONS = 6  # With more, only the clean one stands beside the summary.
 _FOLLOW_THE_DATASET = ("dataset", "size", "train", "pairs", "protocol")
+
+
+def one_clean(entries: Sequence[Entry]) -> list[Entry]:
+    """Level 0 of a sweep is the clean condition, and that is there only once."""
+    renamed = (x._replace(labels=x.labels | {"perturb": ""}) if x.clean else x for x in entries)
+    return list({tuple(entry.labels.values()): entry for entry in renamed}.values())
 
 
 def conditions_axis(entries: Sequence[Entry]) -> str | None:
@@ -61,8 +67,12 @@ def summarised(entries: Sequence[Entry], axis: str) -> list[Entry]:
             clusters=first.clusters,
             competes=False,
         )
+        # An interval that a tally cannot give allows for a threshold. The mean of such is cautious.
+        limits = [entry.interval for entry in parts if entry.interval]
+        interval = tuple(np.mean(limits, axis=0).tolist()) if len(limits) == len(parts) else None
+        tally = _mean_tally(parts, axis)
         figures = {
-            MEAN: blank._replace(value=mean, tally=_mean_tally(parts, axis), competes=not quoted),
+            MEAN: blank._replace(value=mean, tally=tally, interval=interval, competes=not quoted),
             WORST: blank._replace(value=worst.value, text=worst.text, condition=worst.labels[axis]),
         }
         if clean := [
@@ -112,7 +122,7 @@ def _mean_tally(parts: Sequence[Entry], axis: str) -> Tally | None:
 
 def summary(entries: Sequence[Entry], view: View) -> Listing:
     """`entries` are over all probes."""
-    if not (axis := conditions_axis(entries)):
+    if not (axis := conditions_axis(entries := one_clean(entries))):
         raise InputError("A summary needs several perturbations or several datasets.")
     records: list[dict[str, Any]] = []
     tables = []
@@ -132,10 +142,10 @@ def summary(entries: Sequence[Entry], view: View) -> Listing:
             )
         few = len({entry.labels[axis] for entry in own}) <= MOST_CONDITIONS
         shown = [entry for entry in own if few or not entry.labels[axis]]
+        count = len({x.labels[axis] for x in own} - {""})
         note = (
-            f"{view.display(MEAN).capitalize()} and {view.display(WORST)} are over the "
-            f"{len({x.labels[axis] for x in own} - {''})} "
-            + ("perturbations." if axis == "perturb" else "datasets.")
+            f"{view.display(MEAN).capitalize()} and {view.display(WORST)} are over "
+            f"{counted(count, 'perturbation' if axis == 'perturb' else 'dataset')}."
             + f" {view.display(DROP).capitalize()} is how much worse the mean is than with none."
             * any(x.labels[axis] == DROP for x in sums)
         )

@@ -17,7 +17,7 @@ from facebench.results.entries import (
 )
 from facebench.results.view import View
 from facebench.samples.labels import grouped
-from facebench.views.summary import MEAN, WORST, conditions_axis, following, summarised
+from facebench.views.summary import MEAN, WORST, conditions_axis, following, one_clean, summarised
 
 _MOST_CONDITIONS = 12
 
@@ -34,7 +34,7 @@ def trends(entries: Sequence[Entry], pooled: Sequence[Entry], view: View) -> dic
     # Two or three settings are alternatives to compare, and hardly a curve.
     short = sweep is not None and max(len(series.x) for series in sweep.series) <= 3
     found = {"groups": groups, "sweep": sweep} if short else {"sweep": sweep, "groups": groups}
-    found |= {"methods": _methods(overall, view), "summary": _summary(overall, view)}
+    found |= {"methods": _methods(overall, view), "summary": _summary(one_clean(pooled), view)}
     kinds = {"".join(pieces(entry.labels["perturb"])[::2]) for entry in overall} - {""}
     datasets = len({entry.labels["dataset"] for entry in overall})
     if view.table == "summary" or len(kinds) > 1 or (datasets > 2 and not sweep):
@@ -131,9 +131,8 @@ def _groups(entries: Sequence[Entry], view: View) -> Chart | None:
 
 
 def _summary(entries: Sequence[Entry], view: View) -> Chart | None:
-    """Each condition and the mean or, if there are many, only the clean one, the mean
-    and the worst.
-    """
+    """Each condition and the mean or, of many, only the clean one, the mean and the worst."""
+    entries = [entry for entry in entries if entry.value is not None]
     if not (axis := conditions_axis(entries)):
         return None
     few = len({entry.labels[axis] for entry in entries}) <= _MOST_CONDITIONS
@@ -142,7 +141,7 @@ def _summary(entries: Sequence[Entry], view: View) -> Chart | None:
         for x in summarised(entries, axis)
         if x.labels[axis] in ((MEAN,) if few else (MEAN, WORST))
     ]
-    shown = [*(entry for entry in entries if few or not entry.labels[axis]), *with_intervals(sums)]
+    shown = with_intervals([*(x for x in entries if few or not x.labels[axis]), *sums])
     if not shown:
         return None
     names = list(dict.fromkeys(entry.labels[axis] for entry in shown))

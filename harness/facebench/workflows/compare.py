@@ -281,6 +281,11 @@ def _recipe(
     return {key: value for key, value in recipe.items() if value not in (None, [], ["none"])}
 
 
+def _changes_nothing(step: Spec) -> bool:
+    """The first parameter of a built-in perturbation is its level."""
+    return not step.third_party and next(iter(step.settings()["parameters"].values())) == 0
+
+
 def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> dict[str, Any]:
     """What a reader needs to trust a run: every parameter of each plugin, defaults included."""
     versions = {"facebench": facebench.__version__, "python": sys.version.split()[0]}
@@ -298,6 +303,8 @@ def _provenance(values: Mapping[str, Any], declared: Mapping[str, Option]) -> di
             }
         elif not each.many:
             found[name] = _typed(values[name], each)
+    if zeros := [chain_label(x) for x in values["perturb"] if x and all(map(_changes_nothing, x))]:
+        found["at_level_zero"] = zeros
     if "recognizer" in values:
         found["in_colour"] = [spec.label for spec in values["recognizer"] if spec.plugin.colour]
         found["stored"] = [

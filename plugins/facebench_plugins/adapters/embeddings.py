@@ -2,7 +2,9 @@
 
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +15,7 @@ from facebench import Array, Embedder, Faces, InputError, Skip, limits, paramete
 from facebench.errors import listed
 from facebench.images import ImageFiles
 from facebench.io.sources import refuse_stand_in, unreadable
-from facebench.linalg import run_starts
+from facebench.linalg import distinct, run_starts
 from facebench.samples.labels import as_labels
 from facebench.samples.names import Names
 from facebench.samples.table import are_vectors
@@ -27,7 +29,18 @@ class Embeddings(Embedder):
     """Vectors from a .npy or .npz file. The pictures need not exist."""
 
     path: Path | None = parameter(None, "an .npz of names and embeddings, or an .npy of rows")
-    metric: Literal["cosine", "l2"] = parameter("cosine", "the distance between two vectors")
+    metric: Literal["auto", "cosine", "l2"] = parameter(
+        "auto", "between two vectors; auto is cosine, unless facebench wrote the file"
+    )
+
+    @cached_property
+    def distance(self) -> str:
+        if self.metric != "auto":
+            return self.metric
+        if isinstance(self.path, str | Path) and zipfile.is_zipfile(self.path):
+            with suppress(KeyError), np.load(self.path) as archive:
+                return str(archive["metric"])
+        return "cosine"
 
     @staticmethod
     def adapts(given: object) -> bool:
@@ -46,6 +59,11 @@ class Embeddings(Embedder):
         if self.adapts(self.path):
             return (vectors := np.asarray(self.path)), _by_row(vectors, faces, "The array")[images]
         vectors, names = _read(path := Path(self.path))
+        if self.distance not in ("cosine", "l2", "mse"):
+            raise InputError(
+                f"The method that made {path} has a distance of its own, so these vectors will "
+                "give other figures. To use them anyway, add metric=cosine or metric=l2."
+            )
         if names is None:
             return vectors, _by_row(vectors, faces, path)[images]
         return vectors, _by_name(names, faces, images, path)
@@ -77,12 +95,21 @@ def _by_name(names: list[str], faces: Faces, images: Array, path: Path) -> Array
     known = Names(names, path)
     if name := known.repeated():
         raise InputError(f"{path} has two embeddings named {name}. Keep one.")
-    rows = known.places(wanted := [faces.names[at] for at in images.tolist()])
+    folder = faces.folder.rpartition("../")[2]
+    rows = known.places(wanted := [folder + faces.names[at] for at in images.tolist()])
     if len(missing := np.flatnonzero(rows < 0)):
         raise InputError(
             f"{path} has no embedding named {listed((wanted[at] for at in missing), 3)}. Its names "
             f"are like {names[0]}. Give an image with no face a row of NaN."
         )
+    if faces.subjects is not None and len(distinct(rows)) < len(rows):
+        owners: dict[str, object] = {}
+        for name, at in zip(wanted, images.tolist(), strict=True):
+            if owners.setdefault(name, faces.subjects[at]) != faces.subjects[at]:
+                raise InputError(
+                    f"{name} shows two people, and {path} has one embedding for it. "
+                    "Save an .npy with a row for each line of the list."
+                )
     return rows
 
 

@@ -57,6 +57,6 @@ class Npz(Exporter):
             raise InputError(
                 "Embeddings are written by a new run, of images that are not perturbed."
             )
-        names, embeddings = cell.embeddings()
-        np.savez(file := io.BytesIO(), names=np.array(names, str), embeddings=embeddings)
+        arrays: dict[str, Any] = {**cell.embeddings()}
+        np.savez(file := io.BytesIO(), **arrays)
         return file.getvalue()

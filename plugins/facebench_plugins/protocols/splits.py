@@ -18,7 +18,7 @@ class FixedSplit(Protocol):
         return [Fold.split(training.mask(census))]
 
     def describe(self, census: Census, training: Training) -> str:
-        return f"{training.describe(census)} ({training.mask(census).sum():,} images)"
+        return f"{training.describe(census)} ({training.mask(census).sum():,} {census.noun}s)"
 
 
 @dataclass(frozen=True)
@@ -32,4 +32,4 @@ class RandomSplit(Protocol):
 
     def describe(self, census: Census, training: Training) -> str:
         each = counted(training.count or 0, "random image")
-        return f"{each} of each person ({training.mask(census).sum():,} images)"
+        return f"{each} of each person ({training.mask(census).sum():,} {census.noun}s)"

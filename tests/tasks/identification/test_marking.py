@@ -71,6 +71,14 @@ def test_twenty_submissions_with_one_name_give_one_table(cli, write_plugin, tmp_
     assert (table.count("Agreement with eigen"), table.count(" same   ")) == (1, 12)
 
 
+def test_a_submission_that_changes_folder_moves_nothing(cli, write_plugin, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n    os.chdir(Path(__file__).parent)" + SUBMISSION.format(**RIGHT)
+    write_plugin(code, name="class/s01.py")
+    done = cli("run --plugin class --against eigen --table agreement -o marks.csv")
+    assert (done.status, (tmp_path / "marks.csv").is_file()) == (0, True)
+
+
 def test_without_r_the_plugins_join_the_usual_recognizers(cli, write_plugin, tmp_path):
     code = (
         "class Rows(facebench.Embedder):\n    def embed(self, images): return images.mean(axis=2)"

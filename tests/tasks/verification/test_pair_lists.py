@@ -192,6 +192,12 @@ def test_bare_scores_stand_alone_or_join_the_same_pairs(scored, tmp_path, form):
         facebench.load(tmp_path / "run", path)
 
 
+def test_bare_scores_keep_their_folds(tmp_path):
+    lines = [f"{at % 2},{at % 2 + at % 7 / 4},{at // 20}" for at in range(60)]
+    (path := tmp_path / "theirs.csv").write_text("\n".join(["label,score,fold", *lines]))
+    assert facebench.load(path).cells[0].pairs.fold.tolist() == [at // 20 for at in range(60)]
+
+
 def test_a_tar_is_named_as_typed_and_only_given_where_the_pairs_resolve_it(scored):
     results = scored(TEXT).viewed(metric=["tar@1e-1", "tar@0.01"])
     assert results.rows()[0]["tar@1e-1_fmr"] == pytest.approx(3 / 38)

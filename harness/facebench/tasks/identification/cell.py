@@ -2,9 +2,9 @@
 
 import re
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from facebench.errors import InputError, counted
 from facebench.linalg import distinct
 from facebench.results.curves import Curve, Unresolved
 from facebench.results.entries import Metric, rate_in, rate_text
-from facebench.results.run import Cell, Fields
+from facebench.results.run import Cell, Convert, Fields
 from facebench.results.statistics import at_estimated_threshold, looks_reversed
 from facebench.samples.splits import Split
 from facebench.tasks.identification.metrics import FAILED, TRIAL, Probes, share_farther
@@ -88,6 +88,14 @@ class IdentificationCell(Cell):
         columns = zip(probes.totals, errors, probes.unenrolled, failed, strict=True)
         return [dict(zip(COLUMNS, each, strict=True)) for each in columns]
 
+    def rescaled(self, convert: Convert) -> Self:
+        trials = self.trials.copy()
+        rounds = trials["repeat"], trials["fold"]
+        for name in ("mated", "top_distances"):
+            trials[name] = convert(trials[name], *rounds)
+        scores = {} if self.scores is None else {"scores": convert(self.scores, *rounds)}
+        return replace(self, arrays={**self.arrays, "trials": trials, **scores})
+
     def failures(self) -> str:
         ranks, failed = self.trials["rank"], self._failed
         said = [
@@ -157,8 +165,8 @@ class IdentificationCell(Cell):
             return ""
         return (
             f"{count:,} scores are too many to keep. The run has each probe's rank, its own "
-            "distance "
-            "and its five nearest people, from which every metric of `run` follows."
+            "distance and its five nearest people, from which every metric of `run` follows. "
+            "For those of verification, use `verify`."
         )
 
     def open_set_curve(self) -> tuple[Array, Array] | None:

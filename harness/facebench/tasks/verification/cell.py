@@ -1,9 +1,9 @@
 """A cell of `verify`: the distances of claims, true and false, that a probe is somebody."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from facebench.contracts.arrays import Array
 from facebench.linalg import distinct, narrowed
 from facebench.results.curves import Unresolved, cuts
 from facebench.results.entries import POOLED, Metric, rate_in, rate_text
-from facebench.results.run import Cell, Fields
+from facebench.results.run import Cell, Convert, Fields
 from facebench.results.statistics import PairCounts, looks_reversed, probes_key, spread
 from facebench.tasks.matching import failures_in_words
 from facebench.tasks.verification.metrics import (
@@ -167,10 +167,15 @@ class VerificationCell(Cell):
         if not self.is_streamed:
             return ""
         return (
-            f"{sum(self.scored.counts):,} scores are too many to keep. The run has the "
-            "mated ones, the "
-            "nearest of the others, and counts of the rest, from which its ROC follows exactly."
+            f"{sum(self.scored.counts):,} scores are too many to keep. The run has the mated ones, "
+            "the nearest of the others, and counts of the rest, from which its ROC follows exactly."
         )
+
+    def rescaled(self, convert: Convert) -> Self:
+        pairs = self.pairs
+        folds = next((x for x in (pairs.gallery, pairs.fold) if x is not None), 0)
+        distances = convert(self.distances, pairs.repeat, folds)
+        return replace(self, arrays={**self.arrays, "distances": distances})
 
     def failures(self) -> str:
         return failures_in_words(self, self.scored.failed, "pair", "rejected")

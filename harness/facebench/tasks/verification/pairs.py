@@ -124,7 +124,8 @@ def every_two(census: Census, repeats: int) -> Split:
     samples = np.flatnonzero(census.originals == np.arange(len(census))).astype(np.int32)
     copied = [census.names[at] for at in np.flatnonzero(census.originals != np.arange(len(census)))]
     notes = (
-        f"Left out {counted(len(copied), 'copy', 'copies')} of a picture: {listed(copied, 1)}",
+        f"Left out {counted(len(copied), census.noun)} with the picture of another: "
+        f"{listed(copied, 1)}",
     )
     fold = Fold(samples[:0], samples, samples)
     split = Split(
