@@ -18,25 +18,22 @@ class Round(NamedTuple):
     fewest: int = 1  # but the share is never fewer than these
     nats: float = math.inf  # Someone drops out who trails the leader by so much evidence in all,
     lag: float = 0  # and by this share of the leader's besides.
-    is_final: bool = (
-        False  # If so, it is on every pixel, and only where two people or more are left.
-    )
+    is_final: bool = False  # If so, it is on every pixel, and only where two or more are left.
 
 
 ROUNDS = (
     Round(1),
     Round(1, nats=40, lag=0.6),
     Round(3, nats=30, lag=0.4),
-    Round(4, 0.2, 8, nats=20, lag=0.3),
-    Round(7, 0.2, 8, nats=10, lag=0.3, is_final=True),
-    Round(7, 0.05, 3, nats=10, lag=0.3, is_final=True),
-    Round(14, 0.05, 3, nats=5, lag=0.15, is_final=True),
+    Round(4, 0.2, 8, nats=20, lag=0.5),
+    Round(7, 0.2, 8, nats=10, lag=0.5, is_final=True),
+    Round(7, 0.05, 3, nats=10, lag=0.5, is_final=True),
+    Round(14, 0.05, 3, nats=5, lag=0.25, is_final=True),
 )
 # The warm-up stops when a turn of so many steps gains less than a nat.
 _TURNS, _STEPS_A_TURN = 10, 5
-# Until the finals, a probe is fitted on every second, fourth or eighth pixel, if that
-# leaves so many inliers.
-_ENOUGH_INLIERS, _STRIDES = 700, np.array([1, 2, 4, 8])
+# Until the finals, a probe is fitted on every second pixel, if that leaves so many inliers.
+_ENOUGH_INLIERS = 700
 
 
 class Contest:
@@ -50,7 +47,7 @@ class Contest:
         """(probes, people), in nats a pixel."""
         rough = self._warmed_up(probes, rarities)
         inliers = rough.shares.mean(axis=1) * probes.shape[1]
-        strides = _STRIDES[np.searchsorted(_STRIDES[1:], inliers / _ENOUGH_INLIERS)]
+        strides = np.where(inliers > 2 * _ENOUGH_INLIERS, 2, 1)
         evidence = np.empty((len(probes), len(self._models) - 1))
         for stride in set(strides.tolist()):
             own = strides == stride
