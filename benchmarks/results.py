@@ -51,7 +51,7 @@ def pairs(mated_share: float, people: int = 1000, probes: int = 10_000) -> None:
     distances = rng.normal(size=PAIRS)
     distances -= np.float32(3) * mated
     cell = VerificationCell(
-        labels={"perturb": "", "recognizer": "random"},
+        labels={"dataset": "", "perturb": "", "recognizer": "random"},
         split=Split(census, (), "", ()),
         arrays={
             "distances": distances,

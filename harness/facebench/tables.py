@@ -195,17 +195,22 @@ class Table:
                     raise self.error(lines[columns[column].index("")], f"{column} is empty")
             yield Block(lines, columns, {self._header[at]: cells[at] for at in rest})
 
+    def texts(self) -> Iterator[str]:
+        """The rows as they stand in the file, many whole lines at a time."""
+        with _opened(self.path) as file:
+            deque(islice(file, self.first_line - 1), 0)
+            while text := file.read(_BLOCK_CHARACTERS) + file.readline():
+                yield text
+
     def _by_column(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
         # A million plain rows are split in 0.1 s, where the csv module and `_cells` take 1.5 s.
         line = self.first_line
-        with _opened(self.path) as file:
-            deque(islice(file, line - 1), 0)
-            while text := file.read(_BLOCK_CHARACTERS) + file.readline():
-                if not (columns := self._plain(text.removesuffix("\n") + "\n")):
-                    break
-                yield range(line, line := line + len(columns[0])), columns
-            else:
-                return
+        for text in self.texts():
+            if not (columns := self._plain(text.removesuffix("\n") + "\n")):
+                break
+            yield range(line, line := line + len(columns[0])), columns
+        else:
+            return
         rows = (row for row in self._cells(range(self.width)) if row[0] >= line)
         while some := list(islice(rows, _BLOCK_ROWS)):
             lines, cells = zip(*some, strict=True)

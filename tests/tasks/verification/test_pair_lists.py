@@ -86,6 +86,8 @@ def test_where_nobody_is_named_a_label_stands_against_a_chain(scored):
         ("2 2 1", "itself"),
         ("1 3 7", "label is '7'"),
         ("1 3", "label is empty"),
+        ("1 3 0 1\n4 0", "4 cells"),
+        (f"1 {2**64 + 3} 0", "no template 1844"),
     ],
 )
 def test_a_bad_line_of_numbers_is_refused(tmp_path, line, message):
@@ -171,7 +173,9 @@ def test_any_other_pickle_is_refused(tmp_path, monkeypatch, content, message):
 
 
 @pytest.mark.parametrize(
-    "form", ["label,score\n{0},{1}", "\n{0} {1}", "Score;Same\n{2};{0}"], ids=range(3)
+    "form",
+    ["label,score\n{0},{1}", "\n{0} {1}", "Score;Same\n{2};{0}", "\n{0:.18e} {1:.18e}"],
+    ids=range(4),
 )
 def test_bare_scores_stand_alone_or_join_the_same_pairs(scored, tmp_path, form):
     results = scored(TEXT)

@@ -1,5 +1,6 @@
 """Reading the pairs that a file lists: as `a b 0|1` lines, or as LFW's pairs.txt does."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -20,6 +21,7 @@ from facebench.samples.labels import checked_numbering, loosely
 from facebench.samples.names import Names
 from facebench.samples.table import need_people
 from facebench.tables import Block, Table, read_rows
+from facebench.threads import MOST_THREADS, in_threads
 
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.
 _DIGITS = re.compile("[0-9]{1,9}")
@@ -66,15 +68,8 @@ _COLUMNS = {
         *(side + end for side in _SIDES for end in "2b" if side + end != "2"),
     ),
 } | LABEL
-_MATED = {
-    "1": True,
-    "1.0": True,
-    "true": True,
-    "0": False,
-    "0.0": False,
-    "-1": False,
-    "false": False,
-}
+# NumPy's `savetxt` writes 1 as 1.000000000000000000e+00.
+_LABEL = re.compile(r"(?:(1|true)|0|-1|false)(?:\.0+)?(?:e\+0+)?", re.IGNORECASE)
 
 
 def read_pairs(path: Path, census: Census) -> PairList:
@@ -108,12 +103,12 @@ def _names_a_person(cells: Sequence[str], census: Census) -> bool:
 
 
 def is_label(cell: str) -> bool:
-    return cell.lower() in _MATED
+    return bool(_LABEL.fullmatch(cell))
 
 
 def mated_in(table: Table, block: Block) -> Array:
     cells = block.columns["label"]
-    meanings = {cell: _MATED.get(cell.lower()) for cell in set(cells)}
+    meanings = {cell: (x := _LABEL.fullmatch(cell)) and bool(x[1]) for cell in set(cells)}
     if None in meanings.values():
         at = next(at for at, cell in enumerate(cells) if meanings[cell] is None)
         cause = f"the label is {cells[at]!r}. Write 1 for one person and 0 for two"
@@ -166,20 +161,25 @@ def _of_numbers(table: Table, census: Census) -> list[Array] | None:
     places = np.full(numbers.max() + 1, -1, np.int32)
     places[numbers] = np.arange(len(numbers))
     places = narrowed(places)
+    separator = table.separator.encode()
+
+    def parsed(text: bytes) -> tuple[Array, Array, Array]:
+        gaps = text.translate(None, b"0123456789")
+        if gaps != (2 * separator + b"\n") * (lines := len(gaps) // 3):
+            raise ValueError
+        # Unlike `loadtxt`, this leaves Python's lock to the other threads.
+        rows = np.fromstring(text.replace(separator, b" "), np.int64, sep=" ").reshape(lines, 3)
+        first, second = places.take(rows[:, 0]), places.take(rows[:, 1])
+        if min(first.min(), second.min()) < 0 or (first == second).any() or rows[:, 2].max() > 1:
+            raise ValueError
+        return first, second, rows[:, 2] > 0
+
+    texts = (f"{x.rstrip()}\n".encode() for x in table.texts())
     try:
-        rows = np.loadtxt(
-            table.path,
-            np.uint32,
-            delimiter=table.separator,
-            skiprows=table.first_line - 1,
-            encoding="utf-8-sig",
-            ndmin=2,
-        )
-        first, second, labels = places[rows[:, 0]], places[rows[:, 1]], rows[:, 2]
+        parts = in_threads(parsed, texts, min(os.cpu_count() or 1, MOST_THREADS), ahead=1)
+        return list(map(np.concatenate, zip(*parts, strict=True)))
     except (ValueError, IndexError):
         return None
-    amiss = min(first.min(), second.min()) < 0 or (first == second).any() or labels.max() > 1
-    return None if amiss else [first, second, labels > 0]
 
 
 class Pair(NamedTuple):
