@@ -93,6 +93,7 @@ def options_page():
         "This page lists everything that you can type. It is generated from the code, so it agrees "
         "with\n`facebench COMMAND --help` and `facebench list`. The other reference pages explain "
         "the ideas behind the options.",
+        "Every command also takes `--debug`, which shows a traceback.",
         "",
         "## The commands that compare",
         "",

@@ -27,6 +27,9 @@ def test_the_walk_through_names_whom_it_says(tmp_path, monkeypatch, data):
     list(run_page(DOCS / "photos.md", data))
     faces = identify("people.npz", "group.png", find=True).faces
     assert [face.verdict for face in faces] == ["p03", "unknown", "p07", "p11"]
+    assert identify("people.npz", "group.png").notes == [
+        "group.png: it has 4 faces. Add --find to name all."
+    ]
     for claim, verdict in ("p03", "accepted"), ("p04", "rejected"):
         assert identify("people.npz", "visitor.png", claim=claim).faces[0].verdict == verdict
 

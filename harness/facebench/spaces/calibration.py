@@ -41,8 +41,9 @@ class Calibration:
         if self.threshold is None:
             return [f"There is no threshold, so strangers cannot be told apart: {self.reason}."]
         lines = [
-            f"Threshold {self.threshold:.4g}: set on {counted(self.strangers, 'face')} of people "
-            f"left out in turn, to name up to about {100 * self.false_accepts:g}% of strangers."
+            f"Threshold {self.threshold:.4g}: up to about {100 * self.false_accepts:g}% of "
+            f"strangers will wrongly get a name, judging by {counted(self.strangers, 'face')} of "
+            "people left out in turn."
         ]
         if self.people < _ENOUGH_PEOPLE:
             lines.append(f"With fewer than {_ENOUGH_PEOPLE} people, that share is only a guess.")

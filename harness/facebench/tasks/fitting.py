@@ -181,7 +181,7 @@ def fit(recognizers: Sequence[Spec], batch: Callable[[], Array], labels: Array) 
     models: Models = {spec: copy(spec.plugin) for spec in recognizers}
     learners = [spec for spec in recognizers if overrides_fit(spec)]
     if not (learners and len(labels)):
-        untrained = Skip("it needs training images, and this split has none")
+        untrained = Skip("it needs training images, and this split has none. Add --learn-from")
         return models | {spec: untrained for spec in learners if spec.plugin.learns}
     images, labels = batch(), _renumbered(labels)[1]
     for kind, family in grouped(learners, lambda spec: type(spec.plugin)).items():

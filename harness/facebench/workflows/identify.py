@@ -153,7 +153,7 @@ def _finder(
     usual = None if frame else framing(search, space.crops[space.crops.enrolled])
 
     def cut(photo: Array) -> Any:
-        boxes = search.faces(photo, sizes)
+        count = len(boxes := search.faces(photo, sizes))
         if frame:
             boxes = boxes if every else main_face(boxes, photo)
             faces = [(x[:4], Subject.at(x, search, photo).crop(photo, frame)) for x in boxes]
@@ -163,7 +163,9 @@ def _finder(
         found = sorted(
             ((tuple(map(round, x.tolist())), face) for x, face in faces), key=itemgetter(0)
         )
-        why = "" if found else search.obstacle(photo, sizes)
-        return found, "" if found else "no face was found" + (f", because {why}" if why else "")
+        if found:
+            return found, f"it has {count} faces. Add --find to name all" * (count > len(found))
+        why = search.obstacle(photo, sizes)
+        return found, "no face was found" + (f", because {why}" if why else "")
 
     return cut

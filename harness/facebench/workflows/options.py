@@ -107,9 +107,9 @@ def faces_in(paths: Sequence[Path], name_from: str | None) -> Faces:
             subjects.append(name.parts[:-1][:2][-1])
         else:
             raise InputError(
-                f"Who is in {file}? Put each person's pictures in a sub-folder, or add "
-                f"--name NAME, --name-from file ({name.stem}) "
-                f"or --name-from folder ({name.parent})."
+                f"Who is in {file}? Give a folder that has a sub-folder for each person, or add "
+                f"--name NAME. --name-from file would call them {name.stem!r}, "
+                f"and --name-from folder {name.parent.name!r}."
             )
     names = list(map(str, files.values()))
     people = checked_labels(subjects, "person", listed(paths, 2), names)

@@ -56,7 +56,7 @@ def agreement(results: Run[IdentificationCell]) -> Listing:
                 (
                     Column("verdict"),
                     Column("same answers", unit="%"),
-                    *columns("distances", "first parts at"),
+                    *columns("distances", "first differs on"),
                 ),
                 tuple(_row(record, results) for record in own),
                 "Same answers is the % of probes that are taken for the same person.",

@@ -132,7 +132,7 @@ def curve_charts(results: Run[VerificationCell]) -> dict[str, Chart]:
     roc = Chart(
         title,
         Axis(fmr, "log", (finest_fmr, 100)),
-        Axis("True match rate (%)", limits=(0, 100)),
+        Axis("True accept rate, TAR (%)", limits=(0, 100)),
         [
             Series(name, 100 * x, 100 * (1 - y), style="curve", panel=panel)
             for panel, name, x, y in lines
