@@ -1,5 +1,6 @@
 """`map` on every core, for work that leaves Python's lock to NumPy or a decoder."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -9,10 +10,11 @@ Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 MOST_THREADS = 8  # Beyond that, they wait for Python's lock.
+_CORES = min(os.cpu_count() or 1, MOST_THREADS)
 
 
 def in_threads(
-    work: Callable[[Given], Made], items: Iterable[Given], threads: int, ahead: int = 4
+    work: Callable[[Given], Made], items: Iterable[Given], threads: int = _CORES, ahead: int = 4
 ) -> Iterator[Made]:
     """Unlike the executor's own `map`, it takes only a few items `ahead` for each thread."""
     from concurrent.futures import Future, ThreadPoolExecutor

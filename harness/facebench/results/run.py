@@ -311,10 +311,10 @@ class Run(Generic[CellType]):
 
     def unplaced_quotes(self) -> list[str]:
         """The lines of published figures that belong in none of the tables."""
+        if not (quotes := self.quoted()):
+            return []
         entries, task = self.shown(self.metrics()), self.task
-        unplaced = (
-            x for x in self.quoted() if not quoted_entries([x], entries, task.metric, task.method)
-        )
+        unplaced = (x for x in quotes if not quoted_entries([x], entries, task.metric, task.method))
         return list(dict.fromkeys(quote.where for quote in unplaced))
 
     def with_quotes(self, entries: Sequence[Entry]) -> list[Entry]:

@@ -1,6 +1,5 @@
 """One pass over a dataset's pictures, on every core. Each file is decoded once for all runs."""
 
-import os
 import time
 import warnings
 from collections import Counter
@@ -32,7 +31,7 @@ from facebench.samples import copies
 from facebench.samples.labels import grouped
 from facebench.samples.pixels import Pixels
 from facebench.samples.table import Samples
-from facebench.threads import MOST_THREADS, in_threads
+from facebench.threads import in_threads
 
 _CHUNK, _TRIAL = 16, 8
 _MOST_HELD_VALUES = 1 << 17  # A larger picture is resized at once, and not with its chunk.
@@ -124,9 +123,8 @@ class Reading:
         slow = time.perf_counter() - started > _SLOW_SECONDS * _TRIAL
         # Each decoding sets warning filters, which is unsafe in threads. This puts them back.
         with warnings.catch_warnings(action="ignore"):
-            cores = min(os.cpu_count() or 1, MOST_THREADS)
             chunks = _chunks(due)
-            self._take(in_threads(self._seen, chunks, cores) if slow else map(self._seen, chunks))
+            self._take(in_threads(self._seen, chunks) if slow else map(self._seen, chunks))
         recalled = {at: known[digest] for at, digest in digests.items() if digest in known}
         self._take(_recalled(stored, recalled))
         if cache and slow and len(digests) - len(recalled) >= _WORTH_KEEPING:

@@ -1,6 +1,5 @@
 """Reading the pairs that a file lists: as `a b 0|1` lines, or as LFW's pairs.txt does."""
 
-import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -21,7 +20,7 @@ from facebench.samples.labels import checked_numbering, loosely
 from facebench.samples.names import Names
 from facebench.samples.table import need_people
 from facebench.tables import Block, Table, read_rows
-from facebench.threads import MOST_THREADS, in_threads
+from facebench.threads import in_threads
 
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 4.0 in a column that has gaps.
 _DIGITS = re.compile("[0-9]{1,9}")
@@ -176,7 +175,7 @@ def _of_numbers(table: Table, census: Census) -> list[Array] | None:
 
     texts = (f"{x.rstrip()}\n".encode() for x in table.texts())
     try:
-        parts = in_threads(parsed, texts, min(os.cpu_count() or 1, MOST_THREADS), ahead=1)
+        parts = in_threads(parsed, texts, ahead=1)
         return list(map(np.concatenate, zip(*parts, strict=True)))
     except (ValueError, IndexError):
         return None
